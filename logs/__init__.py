@@ -1,0 +1,1 @@
+"""Data at rest: the store, and the importers that fill it."""

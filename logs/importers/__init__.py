@@ -1,0 +1,1 @@
+"""Flight logs, turned into recordings."""

@@ -1,0 +1,1 @@
+"""What every platform shares: signals, frames, seeds and errors."""

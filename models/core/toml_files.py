@@ -1,0 +1,64 @@
+"""Reading the TOML files that people write, with errors that name the key and the fix."""
+
+import difflib
+import tomllib
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+
+from .errors import InputError
+
+LARGEST_FILE_BYTES = 1_000_000
+
+
+class Table(BaseModel):
+    """A TOML table. Keys match in any letter case; an unknown one is an error that names the nearest."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _check_keys(cls, table: Any) -> Any:
+        if not isinstance(table, dict):
+            return table
+        known = list(cls.model_fields)
+        checked = {}
+        for key, value in table.items():
+            name = key.strip().lower().replace("-", "_")
+            if name not in known:
+                nearest = difflib.get_close_matches(name, known, n=1, cutoff=0.0)[0]
+                raise ValueError(f"unknown key '{key}'; the nearest known one is '{nearest}'")
+            if name in checked:
+                raise ValueError(f"'{name}' is given twice; keep one")
+            checked[name] = value
+        return checked
+
+
+TableT = TypeVar("TableT", bound=Table)
+
+
+def read_toml(path: Path, schema: type[TableT]) -> TableT:
+    try:
+        if path.stat().st_size > LARGEST_FILE_BYTES:
+            raise InputError(f"{path}: larger than 1 MB, so not a settings file. Check the path.")
+        return schema.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}. Check the path.") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: not UTF-8 text. Save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path}: not valid TOML: {error}. Correct that line.") from None
+    except ValidationError as error:
+        raise InputError(f"{path}: {describe_invalid(error)}") from None
+
+
+def describe_invalid(error: ValidationError) -> str:
+    """Say, in one line, which keys are wrong and why."""
+    faults = []
+    for fault in error.errors():
+        key = ".".join(str(part) for part in fault["loc"])
+        cause = "missing; add it" if fault["type"] == "missing" else fault["msg"]
+        cause = cause.removeprefix("Value error, ")
+        faults.append(f"{key}: {cause}" if key else cause)
+    return "; ".join(faults) + "."

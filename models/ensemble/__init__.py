@@ -1,0 +1,1 @@
+"""Ensembles of physical models: decode, predict and score."""

@@ -1,0 +1,1 @@
+"""Trained networks: cards and ONNX sessions."""

@@ -1,0 +1,1 @@
+"""The quadrotor: physics, controllers, the simulator and vehicle files."""
