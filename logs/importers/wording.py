@@ -1,0 +1,29 @@
+"""Phrases for notes and errors."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from ...models.core.arrays import BoolArray, FloatArray
+
+SHOWN_ITEMS = 5
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
+
+
+def listed(items: Sequence[object], shown: int = SHOWN_ITEMS) -> str:
+    more = f" and {len(items) - shown} more" if len(items) > shown else ""
+    return ", ".join(str(item) for item in items[:shown]) + more
+
+
+def spans(times_s: Iterable[Iterable[float]]) -> str:
+    ends = [[f"{time_s:.2f}" for time_s in span] for span in times_s]
+    return listed([f"{start} s" if start == end else f"{start} to {end} s" for start, end in ends])
+
+
+def samples_at(time_s: FloatArray, marked: BoolArray) -> str:
+    """Say how many samples are marked and when, as in "4 samples (1.20 s, 3.05 to 3.07 s)"."""
+    stretches = np.flatnonzero(np.diff(marked, prepend=False, append=False)).reshape(-1, 2)
+    return f"{counted(int(marked.sum()), 'sample')} ({spans(time_s[stretches - (0, 1)].tolist())})"
