@@ -10,6 +10,7 @@ from ...models.core.errors import InputError
 from ...models.core.frames import turn_between
 from ...models.core.signals import GRAVITY_M_S2, Recording, Stream, standard_stream
 from .draft import Draft, DraftStream
+from .setpoints import mark_unset_reference
 from .speed_sensors import mark_faulty_speed_sensors
 from .wording import samples_at, spans
 
@@ -53,9 +54,14 @@ def mark_bad_samples(draft: Draft) -> Recording:
     streams = {}
     for name, stream in draft.streams.items():
         for signal, values in stream.signals.items():
-            notes += _mark_signal(name, signal, stream.time_s, values)
-        if "speed" in stream.signals:
-            notes += mark_faulty_speed_sensors(stream)
+            label, table = f"{name}/{signal}", values.reshape(len(values), -1)
+            notes += _mark_impossible(label, signal, stream.time_s, table)
+            if signal == "speed":
+                notes += mark_faulty_speed_sensors(stream)
+            if signal in JUMPS and name != "reference":  # which is free to jump
+                notes += _mark_spikes(label, signal, stream.time_s, table)
+        if name == "reference" and draft.zero_reference_is_unset:
+            notes += mark_unset_reference(stream)
         notes += _drop_empty_signals(name, stream)
         if stream.signals:
             streams[name] = standard_stream(name, stream.time_s, **stream.signals)
@@ -70,35 +76,33 @@ def is_unit_quaternion(quaternions: FloatArray) -> BoolArray:
     return np.abs(_norms(quaternions) - 1) <= QUATERNION_NORM_TOLERANCE
 
 
-def _mark_signal(stream: str, signal: str, time_s: FloatArray, values: FloatArray) -> Iterator[str]:
-    table = values.reshape(len(values), -1)
-
-    def mark(bad: BoolArray, cause: str) -> Iterator[str]:
-        if bad.any():
-            table[bad] = np.nan
-            rows = bad if bad.ndim == 1 else np.any(bad, axis=1)
-            yield f"{stream}/{signal}: {samples_at(time_s, np.asarray(rows))} left out as {cause}."
-
+def _mark_impossible(label: str, signal: str, time_s: FloatArray, table: FloatArray) -> Iterator[str]:
     missing = ~np.isfinite(table)
-    if missing.all():
+    is_unfitted = signal == "accel" and not table.any()
+    if missing.all() or is_unfitted:  # it will be dropped as a whole
         table[:] = np.nan
         return
-    if stream == "reference":  # rightly absent whenever none was set, and free to jump
-        table[missing] = np.nan
-        return
-    yield from mark(missing, "empty, invalid or not a number")
+    yield from _mark(label, time_s, table, missing, "empty, invalid or not a number")
     if signal == "attitude":
-        complete = ~missing.any(axis=1)
-        yield from mark(complete & ~is_unit_quaternion(table), "not a unit quaternion")
+        not_unit = ~missing.any(axis=1) & ~is_unit_quaternion(table)
+        yield from _mark(label, time_s, table, not_unit[:, None], "not a unit quaternion")
         table /= _norms(table)[:, None]
     if signal in POSSIBLE_RANGES:
         low, high = POSSIBLE_RANGES[signal]
-        yield from mark((table < low) | (table > high), "outside the possible range")
-    if signal in JUMPS:
-        # A vector is one measurement, but each rotor has a sensor of its own.
-        parts = np.split(table, table.shape[1], axis=1) if signal == "speed" else [table]
-        spikes = np.stack([_spikes(signal, time_s, part) for part in parts], axis=1)
-        yield from mark(np.broadcast_to(spikes, table.shape), "impossible spikes")
+        yield from _mark(label, time_s, table, (table < low) | (table > high), "outside the possible range")
+
+
+def _mark_spikes(label: str, signal: str, time_s: FloatArray, table: FloatArray) -> Iterator[str]:
+    # A vector is one measurement, but each rotor has a sensor of its own.
+    parts = np.split(table, table.shape[1], axis=1) if signal == "speed" else [table]
+    spikes = np.stack([_spikes(signal, time_s, part) for part in parts], axis=1)
+    yield from _mark(label, time_s, table, spikes, "impossible spikes")
+
+
+def _mark(label: str, time_s: FloatArray, table: FloatArray, bad: BoolArray, cause: str) -> Iterator[str]:
+    if bad.any():
+        np.copyto(table, np.nan, where=bad)
+        yield f"{label}: {samples_at(time_s, np.logical_or.reduce(bad, axis=1))} left out as {cause}."
 
 
 def _spikes(signal: str, time_s: FloatArray, table: FloatArray) -> BoolArray:

@@ -1,5 +1,6 @@
 """Importing a CSV flight log through its column map."""
 
+import re
 from functools import partial
 from pathlib import Path
 
@@ -19,14 +20,13 @@ from .csv_time import order_rows, parse_date_times
 from .draft import Draft, DraftStream, clock
 from .physics_checks import check_physics
 from .range_checks import check_logged_values
-from .setpoints import mark_unset_reference
 from .wording import counted, listed
 
 COMMAND_ROUNDING = 1e-3  # of full power
 
 
 def is_text(head: bytes) -> bool:
-    return b"\0" not in head
+    return len(re.findall(rb"[\0-\x08\x0e-\x1f]", head)) <= len(head) // 100
 
 
 def read_csv_log(path: Path, own_map: ColumnMap | None) -> Draft:
@@ -47,6 +47,11 @@ def read_csv_log(path: Path, own_map: ColumnMap | None) -> Draft:
     stamps = table.columns.pop(time_place)[rows]
     seconds = units.TIME.get(time.unit, 1.0)
     time_s = (stamps - stamps[0]) * seconds
+    if not (np.all(np.diff(time_s) > 0) and np.isfinite(time_s[-1])):
+        raise InputError(
+            f"no usable time: the column '{time.column}' runs from {stamps[0]:g} to {stamps[-1]:g}, which "
+            "leaves too few digits for its steps. Remove the rows whose times are wrong."
+        )
     streams: dict[str, DraftStream] = {}
     waiting = [places[column] for column in column_map.columns[1:]]
     for name, group in column_map.groups():
@@ -63,15 +68,13 @@ def read_csv_log(path: Path, own_map: ColumnMap | None) -> Draft:
         streams.setdefault(stream, DraftStream(time_s)).signals[signal] = values
 
     check_physics(column_map, time_s, streams)
-    if column_map.zero_reference_is_unset and "reference" in streams:
-        notes += mark_unset_reference(streams["reference"])
     for name, stream in streams.items():
         notes += _keep_own_rate(name, stream)
     settings = {
         "column_map": column_map.model_dump(mode="json", exclude_none=True),
         "clocks": {"log": clock(stamps[0] * seconds)},
     }
-    return Draft(f"csv-{layout}", streams, settings, notes)
+    return Draft(f"csv-{layout}", streams, settings, notes, column_map.zero_reference_is_unset)
 
 
 def _ragged_notes(table: CsvTable, header: Header) -> list[str]:

@@ -2,7 +2,9 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 
 import numpy as np
 
@@ -12,14 +14,15 @@ from ...models.core.errors import InputError
 OTHER_MARK = {".": ",", ",": "."}
 MARK_NAMES = {".": "points", ",": "commas"}
 # A true minus sign; spaces and apostrophes between groups; a spreadsheet's ="1.5".
-PLAIN_SPELLING = str.maketrans("−–", "--", " \u00a0\u202f'’=\"")
+PLAIN_SPELLING = str.maketrans("−–", "--", " '’=\"")
+ACCOUNTANTS_MINUS = re.compile(r"^\((.+)\)$|^(.+)-$")
 DECIMAL = re.compile(r"[-+]?\d*([.,])\d+([eE][-+]?\d+)?")
 GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(?P<group>[.,])\d{3}((?P=group)\d{3})*((?!(?P=group))[.,]\d+)?")
 
 
 def decimal_mark(cells: Iterable[str]) -> str:
     """The mark that most cells use. One like 1,234 could be either, and does not count."""
-    plain = (cell.translate(PLAIN_SPELLING) for cell in cells if "," in cell or "." in cell)
+    plain = (_plain(cell) for cell in cells if "," in cell or "." in cell)
     marks = [match[1] for cell in plain if (match := DECIMAL.fullmatch(cell)) and not GROUPED.fullmatch(cell)]
     return "," if marks.count(",") > marks.count(".") else "."
 
@@ -36,10 +39,18 @@ def parse_numbers(cells: Sequence[str], mark: str, column: str, lines: Sequence[
         )
 
 
+def _plain(cell: str) -> str:
+    text = unicodedata.normalize("NFKC", cell).translate(PLAIN_SPELLING)
+    return ACCOUNTANTS_MINUS.sub(r"-\1\2", text) if text.endswith((")", "-")) else text
+
+
 def _parse_number(cell: str, mark: str, column: str, line: int) -> float:
     if not cell:
         return math.nan
-    text, other = cell.translate(PLAIN_SPELLING), OTHER_MARK[mark]
+    if OTHER_MARK[mark] not in cell:
+        with suppress(ValueError):
+            return float(cell.replace(",", "."))
+    text, other = _plain(cell), OTHER_MARK[mark]
     if other in text:
         if DECIMAL.fullmatch(text):
             raise InputError(

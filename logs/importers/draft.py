@@ -18,6 +18,7 @@ class Draft:
     streams: dict[str, DraftStream]
     settings: dict[str, Any]  # JSON: all but the file's bytes that shaped the result
     notes: list[str]
+    zero_reference_is_unset: bool
 
 
 def clock(offset_s: float, rate: float = 1.0) -> dict[str, float]:

@@ -33,7 +33,8 @@ LEAST_CLIMB_M = 0.3
 
 WINDOW_S = 0.2  # long beside the delays between sensors
 WINDOW_SAMPLES = (5, 200)
-LEAST_WINDOWS = 5  # a log's length
+WINDOW_PARTS = 5  # so that even in a tumble each holds less than half a turn
+LEAST_WINDOWS = 5  # end to end; a shorter log is not judged
 LEAST_MOTION = 0.2  # m/s or rad/s; less may be noise or bias
 ALIGNED_COSINE = 0.8
 WRONG_FACTOR = 2.5  # a foot is 3.3 times too small
@@ -121,7 +122,7 @@ class _Log:
                 quantity = self._describe("position" if rate == "velocity" else self.attitude or "")
                 raise InputError(
                     f"{self._describe(rate)} runs against {quantity} on {' and '.join(axes)}. In a column "
-                    "map, check the frames (world, body, frame) and the quaternion's order or the pitch's sign."
+                    "map, check world, body and frame, and the quaternion's order or the pitch's sign."
                 )
 
     def check_accel(self) -> None:
@@ -134,14 +135,14 @@ class _Log:
         if usual_g > ACCEL_RANGE_G[1] or (
             np.percentile(sizes_g, 75) < ACCEL_RANGE_G[0] and not could_be_a_fall
         ):
-            evidence = f"is usually {usual_g:.3g} g, where an accelerometer shows about 1 g with gravity"
+            evidence = f"is usually {usual_g:.3g} g, but gravity alone gives 1 g"
             raise self._wrong_unit("accel", evidence, usual_g)
         if self.attitude is not None:
             upward = world_from_body(self._thinned(self.attitude), self._thinned("accel"))[:, 2]
             if np.sum(upward < -GRAVITY_M_S2 / 2) > 0.75 * np.isfinite(upward).sum():
                 raise InputError(
-                    f"{self._describe('accel')}, turned by {self._describe(self.attitude)}, points down, where "
-                    'it should point up. In a column map, check world = "ned", body = "frd" and the '
+                    f"{self._describe('accel')}, turned by {self._describe(self.attitude)}, points down, "
+                    'not up. In a column map, check world = "ned", body = "frd" and the '
                     "quaternion's order."
                 )
 
@@ -188,8 +189,11 @@ class _Log:
         stride = max(len(rows) // SAMPLES, 1)
         starts = np.arange(0, len(rows) - width if len(rows) > LEAST_WINDOWS * width else 0, stride)
         windows = rows[starts[:, None] + np.arange(width + 1)]
-        first, last = self.values[quantity][windows[:, 0]], self.values[quantity][windows[:, -1]]
-        change = turn_between(first, last) if quantity == self.attitude else last - first
+        marks = self.values[quantity][windows[:, np.linspace(0, width, WINDOW_PARTS + 1, dtype=int)]]
+        parts = (
+            turn_between(marks[:, :-1], marks[:, 1:]) if quantity == self.attitude else np.diff(marks, axis=1)
+        )
+        change = parts.sum(axis=1)
         derived = change / (self.time_s[windows[:, -1]] - self.time_s[windows[:, 0]])[:, None]
         logged = self.values[rate][windows].mean(axis=1)
         valid = np.isfinite(logged + derived).all(axis=1)
@@ -215,7 +219,9 @@ class _Log:
     def _wrong_unit(self, name: str, evidence: str, too_large_by: float) -> InputError:
         group = self.groups[name]
         likely = (
-            _nearest_unit(group.SIZES, group.scale / too_large_by) if isinstance(group, Measured) else None
+            _nearest_unit(group.SIZES, np.divide(group.scale, too_large_by))
+            if isinstance(group, Measured)
+            else None
         )
         return wrong_unit(name, group, evidence, likely)
 
@@ -232,6 +238,6 @@ class _Log:
 
 
 def _nearest_unit(sizes: Mapping[str, float], size: float, within: float = 1.5) -> str | None:
-    misfits = {unit: abs(np.log(known / size)) for unit, known in sizes.items()}
+    misfits = {unit: abs(np.log(np.divide(known, size))) for unit, known in sizes.items()}
     nearest = min(misfits, key=misfits.__getitem__)
     return nearest if misfits[nearest] < np.log(within) else None

@@ -67,6 +67,6 @@ def _check_command(group: Command, logged: FloatArray) -> None:
     is_tiny = 0 < top < (stopped / 2 if stopped > 0 else stopped + LEAST_TOP_COMMAND * (full - stopped))
     if np.mean(outside) > OUTSIDE_SHARE or is_tiny:
         raise InputError(
-            f"{describe('command', group)} runs from {given.min():g} to {top:g}, but its range is taken as "
-            f"{stopped:g} to {full:g}. Convert those columns, or give their range in a column map."
+            f"{describe('command', group)} runs from {given.min():.5g} to {top:.5g}, but its range is taken "
+            f"as {stopped:g} to {full:g}. Convert those columns, or give their range in a column map."
         )

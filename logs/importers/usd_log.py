@@ -9,7 +9,6 @@ from ...models.core.arrays import BoolArray, FloatArray
 from ...models.core.errors import InputError
 from .column_map import ColumnMap
 from .draft import Draft, DraftStream, clock
-from .setpoints import mark_unset_reference
 from .usd_clock import SLOW_RATE, clock_rate
 from .usd_records import MAGIC, VERSIONS, Event, UsdFile, parse_usd
 from .usd_variables import SOURCES, Source
@@ -47,14 +46,13 @@ def read_usd_log(path: Path, column_map: ColumnMap | None) -> Draft:
             notes.append(f"{event.name}: {counted(dropped, 'record')} left out, as time did not advance.")
 
     streams = {name: _read_stream(name, event, *timelines[event]) for name, event in chosen.items()}
-    if "reference" in streams:
-        notes += mark_unset_reference(streams["reference"])
     end_s = max(stream.time_s[-1] for stream in streams.values())
     return Draft(
         "crazyflie-usd",
         streams,
         {"version": file.version, "clocks": {"log": clock(start_ticks / ticks_per_s, rate)}},
         [*clock_notes, *_damage_notes(file, run_time_s(np.array(file.damaged_ticks)), end_s), *notes],
+        zero_reference_is_unset=True,
     )
 
 
