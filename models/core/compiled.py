@@ -1,0 +1,77 @@
+"""How kernels are compiled, cached and spread over cores."""
+
+import functools
+import hashlib
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numba
+import platformdirs
+from numba.core import config
+
+if not __name__.startswith("mirrorrig."):
+    # A cached kernel remembers its module's name, and would then fail to load under the right one.
+    raise ImportError("import this package as mirrorrig.models, not as models")
+
+FunctionT = TypeVar("FunctionT", bound=Callable[..., Any])
+ItemT = TypeVar("ItemT")
+ResultT = TypeVar("ResultT")
+
+# Every fast-math flag except "no NaN" and "no infinity": a model that diverges must be seen to.
+_OPTIONS: dict[str, Any] = {
+    "fastmath": {"nsz", "arcp", "contract", "afn", "reassoc"},
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+}
+
+
+@functools.cache
+def _cache_folder() -> str:
+    """Keyed by all kernel sources: numba alone misses a change to a callee in another file."""
+    digest = hashlib.sha256(numba.__version__.encode())
+    for path in sorted(Path(__file__).parents[1].rglob("*.py")):
+        source = path.read_bytes()
+        if b"compiled import" in source or b"(Batch)" in source:  # batches lay out the kernels' memory
+            digest.update(source)
+    return str(platformdirs.user_cache_path("mirrorrig") / "kernels" / digest.hexdigest()[:16])
+
+
+def kernel(function: FunctionT) -> FunctionT:
+    """Compile an entry point: serial, cached on disk, and free of the GIL."""
+    settings: Any = config
+    users_folder, settings.CACHE_DIR = settings.CACHE_DIR, _cache_folder()
+    try:
+        return numba.njit(cache=True, nogil=True, **_OPTIONS)(function)  # pyright: ignore[reportReturnType]
+    finally:
+        settings.CACHE_DIR = users_folder
+
+
+def stage(function: FunctionT) -> FunctionT:
+    """Compile a loop over a tile's lanes, for kernels to call."""
+    return numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)  # pyright: ignore[reportReturnType]
+
+
+def inlined(function: FunctionT) -> FunctionT:
+    """Compile one lane's arithmetic. It is always inlined, so that the loop around it vectorises."""
+    compiler = numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
+    return compiler(function)  # pyright: ignore[reportReturnType]
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@functools.cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(usable_cores(), thread_name_prefix="mirrorrig")
+
+
+def spread(work: Callable[[ItemT], ResultT], items: Iterable[ItemT]) -> list[ResultT]:
+    """Map `work` over the one thread pool, in order. `work` must not call `spread` itself."""
+    items = list(items)
+    if len(items) == 1 or usable_cores() == 1:
+        return [work(item) for item in items]
+    return list(_pool().map(work, items))

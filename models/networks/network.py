@@ -1,0 +1,113 @@
+"""Loading networks into ONNX Runtime, and stepping them."""
+
+import hashlib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+
+from ..core.arrays import FloatArray
+from ..core.errors import InputError
+from . import weights
+from .cards import Card, read_card
+
+SHIPPED = Path(weights.__file__).parent
+
+Step = Callable[[FloatArray, FloatArray], tuple[FloatArray, FloatArray]]
+
+
+@dataclass(frozen=True)
+class Network:
+    """A card and its step: an ONNX session, or any Python function with the same contract."""
+
+    card: Card
+    step: Step
+
+    def initial_state(self, batch: int) -> FloatArray:
+        return np.zeros((batch, self.card.state_size), np.float32)
+
+    def join_inputs(self, signals: Mapping[str, FloatArray]) -> FloatArray:
+        return np.concatenate([signals[name] for name in self.card.inputs], axis=-1, dtype=np.float32)
+
+    def split_outputs(self, outputs: FloatArray) -> dict[str, FloatArray]:
+        named, start = {}, 0
+        for name, size in self.card.outputs.items():
+            named[name] = outputs[..., start : start + size]
+            start += size
+        return named
+
+    def latent(self, signals: Mapping[str, FloatArray]) -> FloatArray:
+        """What a decoder reads, from this network's named outputs."""
+        return np.concatenate([signals[name] for name in self.card.latent], axis=-1)
+
+
+@dataclass(frozen=True)
+class Policy:
+    """A network that flies, and the adapter that feeds it, if it has one."""
+
+    network: Network
+    adapter: Network | None = None
+
+
+def load_network(card_path: Path) -> Network:
+    card = read_card(card_path)
+    path = card_path.parent / card.file
+    try:
+        model = path.read_bytes()
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}. Keep a network beside its card.") from None
+    sha256 = hashlib.sha256(model).hexdigest()
+    if card.sha256 not in (None, sha256):
+        raise InputError(f"{path}: not the file that {card_path.name} describes. Restore it, or train again.")
+
+    try:
+        network = Network(card.model_copy(update={"sha256": sha256}), _session_step(open_session(model)))
+        trial_inputs = np.zeros((2, sum(card.inputs.values())), np.float32)
+        outputs, state = network.step(trial_inputs, network.initial_state(2))
+    except Exception as error:  # ONNX Runtime's errors share no narrower base
+        cause = " ".join(str(error).split())
+        raise InputError(f"{path}: does not run as {card_path.name} describes, in batches: {cause}") from None
+    if (outputs.shape, state.shape) != ((2, sum(card.outputs.values())), (2, card.state_size)):
+        raise InputError(
+            f"{path}: its outputs have other sizes than {card_path.name} gives. Correct the card."
+        )
+    return network
+
+
+def open_session(model: bytes) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1  # batches are spread over our own pool
+    options.log_severity_level = 4
+    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+
+def _session_step(session: onnxruntime.InferenceSession) -> Step:
+    names = [tensor.name for tensor in session.get_inputs()]
+
+    def step(inputs: FloatArray, state: FloatArray) -> tuple[FloatArray, FloatArray]:
+        results: list = session.run(None, dict(zip(names, (inputs, state), strict=False)))  # pyright: ignore
+        return results[0], results[1] if len(names) > 1 else state
+
+    return step
+
+
+def check_pairing(reader: Network, source: Network, folder: Path) -> None:
+    """Refuse a network that was trained on another network's latent."""
+    if reader.card.reads_sha256 not in (None, source.card.sha256):
+        raise InputError(
+            f"{folder / reader.card.file}: trained for another {source.card.file} than the one beside it. "
+            "Use files from one training, or train it again."
+        )
+
+
+def load_policy(folder: Path | str = SHIPPED) -> Policy:
+    """Load `policy.json` from a folder, with the adapter that it names."""
+    folder = Path(folder)
+    network = load_network(folder / "policy.json")
+    if network.card.adapter is None:
+        return Policy(network)
+    adapter = load_network(folder / network.card.adapter)
+    check_pairing(network, adapter, folder)
+    return Policy(network, adapter)

@@ -1,0 +1,43 @@
+"""Telling, from the past alone, when a logged vehicle is flying."""
+
+import numpy as np
+
+from ..core.arrays import BoolArray, FloatArray
+from ..core.filters import low_pass
+from ..core.signals import GRAVITY_M_S2
+from ..core.timeline import TICK_HZ, last_true
+
+IDLE_LIMIT = 0.2  # of full command or top speed. Nothing hovers on less; Crazyflies idle at 0.11.
+CLEARANCE_M = 0.05
+SURELY_ALOFT_M = 0.25
+STIRRING_RAD_S = 0.03
+IMPACT_M_S2 = 6 * GRAVITY_M_S2
+TUMBLE_RAD_S = 20.0
+
+
+def motors_running(motors: FloatArray) -> BoolArray:
+    """Smoothed, so that a moment of free fall is no landing. Through a gap the last answer stands."""
+    level = low_pass(motors.mean(axis=1), 0.1)
+    return level[last_true(np.isfinite(level)).clip(0)] > IDLE_LIMIT
+
+
+def airborne(
+    motors: FloatArray, gyro: FloatArray, accel: FloatArray, position: FloatArray | None
+) -> BoolArray:
+    """Motors above idle, a sign of having left the ground since they started, and no recent impact."""
+    running = motors_running(motors)
+    motors_known = last_true(np.isfinite(motors).all(axis=1)) >= 0
+    last_rest = last_true(~running & motors_known)
+    stirred = (
+        np.linalg.norm(low_pass(gyro[:, :2], 0.08) - low_pass(gyro[:, :2], 2.0), axis=1) > STIRRING_RAD_S
+    )
+    aloft = last_true(stirred) > last_rest
+    if position is not None:
+        known = last_true(np.isfinite(position[:, 2]))
+        height_m = position[known.clip(0), 2]
+        ground_m = np.where(last_rest >= 0, height_m[last_rest], np.nan)
+        began_aloft = aloft | (last_true(height_m > SURELY_ALOFT_M) >= 0)  # if no ground was ever seen
+        aloft = np.where(np.isnan(ground_m), began_aloft, np.abs(height_m - ground_m) > CLEARANCE_M)
+    violent = (np.linalg.norm(accel, axis=1) > IMPACT_M_S2) | (np.linalg.norm(gyro, axis=1) > TUMBLE_RAD_S)
+    last_impact = last_true(violent)
+    return running & aloft & ((last_impact < 0) | (np.arange(len(running)) - last_impact > TICK_HZ))

@@ -1,0 +1,141 @@
+"""A policy at the controls of a fleet: signals to its networks, and their commands to the vehicles."""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from ..core.arrays import BoolArray, FloatArray
+from ..core.errors import InputError
+from ..core.rotations import rotation_matrix
+from ..core.signals import MOTOR_ORDER
+from ..networks.network import Network, Policy
+from .fleet import RATE_HZ, Fleet, channel_rows
+from .tile import CHANNELS
+
+CLEAR_OF_FLOOR_M = 0.02
+
+# What a network may read: the signal's size, and the simulator channel that it comes from.
+SIGNALS = {
+    **{
+        name: (CHANNELS[name], name)
+        for name in ("gyro", "accel", "thrust_command", "rate_command", "position_error", "velocity_error")
+    },
+    "motor_command": (4, "motor_command"),
+    "attitude": (4, "estimated_attitude"),
+    "rotation_matrix": (9, "estimated_attitude"),
+    "airborne": (1, "position"),
+    "motors_measured": (1, "thrust_command"),
+}
+COMMANDS = {"motors": {"motor_command": 4}, "thrust_and_rates": {"thrust_command": 1, "rate_command": 3}}
+
+
+class _Running:
+    """One network in flight: its state, and its inputs summed since it last ran."""
+
+    def __init__(self, network: Network, vehicles: int) -> None:
+        card = network.card
+        if RATE_HZ % card.rate_hz:
+            raise InputError(
+                f"{card.file}: rate_hz must divide the simulator's {RATE_HZ} Hz. Correct the card."
+            )
+        self.network = network
+        self.state = network.initial_state(vehicles)
+        self._period_steps = round(RATE_HZ / card.rate_hz)
+        self._pending: list[FloatArray] = []
+        self._theirs = [MOTOR_ORDER.index(motor) for motor in card.motor_order]
+        self._ours = np.argsort(self._theirs)
+        self._converts = card.motor_order != MOTOR_ORDER or card.motor_range != (0.0, 1.0)
+
+    def offer(self, step: int, signals: Mapping[str, FloatArray]) -> dict[str, FloatArray]:
+        """Give the network this step's signals. Returns its outputs when it is due, and else nothing."""
+        card = self.network.card
+        due = step % self._period_steps == 0
+        low, high = card.motor_range
+        if due or card.averages_inputs:
+            if self._converts:
+                signals = {
+                    **signals,
+                    "motor_command": low + (high - low) * signals["motor_command"][:, self._theirs],
+                }
+            self._pending.append(self.network.join_inputs(signals))
+        if not due:
+            return {}
+        inputs = self._pending[0] if len(self._pending) == 1 else np.mean(self._pending, axis=0)
+        self._pending.clear()
+        outputs, self.state = self.network.step(inputs, self.state)
+        named = self.network.split_outputs(outputs)
+        if "motor_command" in named:
+            command = named["motor_command"]
+            if self._converts:
+                command = (command[:, self._ours] - low) / (high - low)
+            named["motor_command"] = command.clip(0.0, 1.0)
+        return named
+
+
+class Pilot:
+    """Steps a fleet under a policy. The policy acts first; the adapter then sees the command that it gave."""
+
+    def __init__(self, policy: Policy, fleet: Fleet) -> None:
+        _check_signals(policy)
+        self._fleet = fleet
+        self.overruled: BoolArray | None = None  # vehicles that K_θ flies instead, while the networks watch
+        self._drives_motors = policy.network.card.command_level == "motors"
+        self._commands = COMMANDS[policy.network.card.command_level or ""]
+        self.policy = _Running(policy.network, fleet.size)
+        self.adapter = _Running(policy.adapter, fleet.size) if policy.adapter else None
+        cards = [running.network.card for running in (self.policy, self.adapter) if running]
+        self.signals: dict[str, FloatArray] = {
+            name: np.zeros((fleet.size, size), np.float32)
+            for card in cards
+            for name, size in card.outputs.items()
+        }
+
+        self._wanted = {name for card in cards for name in card.inputs if name in SIGNALS} | {"motor_command"}
+        channels = sorted({SIGNALS[name][1] for name in self._wanted})
+        self._rows = channel_rows(channels)
+        ends = np.cumsum([CHANNELS[name] for name in channels])
+        self._columns = {
+            name: slice(end - CHANNELS[name], end) for name, end in zip(channels, ends, strict=True)
+        }
+        lowest_flight_m = fleet.read("floor") + CLEAR_OF_FLOOR_M
+        self._derive: dict[str, Callable[[FloatArray], FloatArray]] = {
+            "rotation_matrix": lambda attitude: rotation_matrix(attitude).reshape(-1, 9),
+            "airborne": lambda position: (position[:, 2:] > lowest_flight_m).astype(np.float32),
+            "motors_measured": np.zeros_like,
+        }
+
+    def step(self) -> None:
+        fleet = self._fleet
+        motors = self._drives_motors
+        sensed = fleet.advance(1, self._rows, by_outer_loop=motors, by_rate_loop=not motors)[0].T
+        for name in self._wanted:
+            values = sensed[:, self._columns[SIGNALS[name][1]]]
+            self.signals[name] = self._derive[name](values) if name in self._derive else values
+        if outputs := self.policy.offer(fleet.step, self.signals):
+            if self.overruled is not None and self.overruled.any():
+                by_rate_loop = fleet.read("rate_loop_command")
+                outputs["motor_command"] = np.where(
+                    self.overruled[:, None], by_rate_loop, outputs["motor_command"]
+                )
+            self.signals.update(outputs)
+            for name in self._commands:
+                fleet.write(name, outputs[name])
+        if self.adapter:
+            self.signals.update(self.adapter.offer(fleet.step, self.signals))
+
+
+def _check_signals(policy: Policy) -> None:
+    card = policy.network.card
+    commands = COMMANDS.get(card.command_level or "")
+    if commands is None or not commands.items() <= card.outputs.items():
+        raise InputError(
+            f"{card.file}: command_level and outputs must be one of {COMMANDS}. Correct the card."
+        )
+    cards = [card, policy.adapter.card] if policy.adapter else [card]
+    offered = {name: size for name, (size, _) in SIGNALS.items()}
+    for each in cards:
+        offered |= each.outputs
+    for each in cards:
+        for name, size in each.inputs.items():
+            if offered.get(name) != size:
+                raise InputError(f"{each.file}: no signal '{name}' of size {size}. It can read {offered}.")
