@@ -19,6 +19,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+
 from mirrorrig.logs.importers import read_log
 from mirrorrig.logs.store import Store
 from mirrorrig.models.core.signals import Recording, Signal, Stream

@@ -1,1 +1,53 @@
-"""One function a command."""
+"""One function a command. Each returns what its command prints with `--json`, or raises `InputError`.
+
+Functions load on first use, so that listing runs does not wait for the simulator.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from ...models.core.errors import InputError
+
+if TYPE_CHECKING:
+    from .analysis import analyze, demo
+    from .comparing import compare
+    from .decoding import decode
+    from .importing import import_log, runs
+    from .mirroring import mirror
+    from .reporting import report
+    from .simulating import simulate
+    from .training import train_decoder, train_policy
+
+_MODULE_OF = {
+    "analyze": "analysis",
+    "compare": "comparing",
+    "decode": "decoding",
+    "demo": "analysis",
+    "import_log": "importing",
+    "mirror": "mirroring",
+    "report": "reporting",
+    "runs": "importing",
+    "simulate": "simulating",
+    "train_decoder": "training",
+    "train_policy": "training",
+}
+__all__ = [
+    "InputError",
+    "analyze",
+    "compare",
+    "decode",
+    "demo",
+    "import_log",
+    "mirror",
+    "report",
+    "runs",
+    "simulate",
+    "train_decoder",
+    "train_policy",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f".{_MODULE_OF[name]}", __name__), name)

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...models.core.arrays import BoolArray, FloatArray
 from ...models.core.errors import InputError
-from ...models.core.frames import turn_between
+from ...models.core.rotations import turn_between
 from ...models.core.signals import GRAVITY_M_S2, Recording, Stream, standard_stream
 from .draft import Draft, DraftStream
 from .setpoints import mark_unset_reference

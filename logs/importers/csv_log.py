@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ...models.core import frames
+from ...models.core import frames, rotations
 from ...models.core.arrays import FloatArray
 from ...models.core.errors import InputError
 from ...models.core.signals import MOTOR_ORDER
@@ -127,7 +127,7 @@ def _fraction_of_full(command: FloatArray, stopped: float, full: float) -> Float
 
 def _turn(vectors: FloatArray, group: Group, attitude: FloatArray) -> FloatArray:
     norms = np.where(is_unit_quaternion(attitude), np.linalg.norm(attitude, axis=1), np.nan)
-    turn = frames.world_from_body if isinstance(group, tables.Velocity) else frames.body_from_world
+    turn = rotations.world_from_body if isinstance(group, tables.Velocity) else rotations.body_from_world
     return turn(attitude / norms[:, None], vectors)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from ...models.core.arrays import FloatArray
 from ...models.core.errors import InputError
-from ...models.core.frames import turn_between, world_from_body
+from ...models.core.rotations import turn_between, world_from_body
 from ...models.core.signals import GRAVITY_M_S2
 from . import units
 from .bad_samples import LARGEST_RATE_RAD_S, POSSIBLE_RANGES

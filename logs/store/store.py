@@ -105,6 +105,11 @@ class Store:
             )
         return matches[0]
 
+    def with_same_hash(self, run_id: str) -> str | None:
+        """A stored run that was made from the same things as this id, under any label."""
+        ending = run_id[run_id.rindex("-") :]
+        return next((stored for stored in self._ids() if stored.endswith(ending)), None)
+
     def _ids(self) -> list[str]:
         return child_names(self.path) if self._exists() else []
 

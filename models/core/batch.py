@@ -8,6 +8,9 @@ import numpy as np
 
 from .arrays import FloatArray
 
+# An array once the batch is built, from anything that broadcasts to one.
+Column = FloatArray | Any
+
 
 def column(units: str, width: int = 1, default: Any = dataclasses.MISSING) -> Any:
     """Declare a field of shape (rows,) or, when `width` is over 1, (rows, width)."""
@@ -36,8 +39,12 @@ class Batch:
         return {field.name: field.metadata["width"] for field in dataclasses.fields(cls)}
 
     @classmethod
-    def units(cls) -> dict[str, str]:
-        return {field.name: field.metadata["units"] for field in dataclasses.fields(cls)}
+    def column_units(cls) -> list[str]:
+        return [
+            field.metadata["units"]
+            for field in dataclasses.fields(cls)
+            for _ in range(field.metadata["width"])
+        ]
 
     @classmethod
     def labels(cls) -> list[str]:

@@ -20,6 +20,10 @@ FunctionT = TypeVar("FunctionT", bound=Callable[..., Any])
 ItemT = TypeVar("ItemT")
 ResultT = TypeVar("ResultT")
 
+_njit: Any = numba.njit  # its stubs lack the options used here
+
+CALLEE_FOLDERS = ("core", "quadrotor")  # hold all that a kernel may use from another file
+
 # Every fast-math flag except "no NaN" and "no infinity": a model that diverges must be seen to.
 _OPTIONS: dict[str, Any] = {
     "fastmath": {"nsz", "arcp", "contract", "afn", "reassoc"},
@@ -32,10 +36,9 @@ _OPTIONS: dict[str, Any] = {
 def _cache_folder() -> str:
     """Keyed by all kernel sources: numba alone misses a change to a callee in another file."""
     digest = hashlib.sha256(numba.__version__.encode())
-    for path in sorted(Path(__file__).parents[1].rglob("*.py")):
-        source = path.read_bytes()
-        if b"compiled import" in source or b"(Batch)" in source:  # batches lay out the kernels' memory
-            digest.update(source)
+    for folder in CALLEE_FOLDERS:
+        for path in sorted((Path(__file__).parents[1] / folder).glob("*.py")):
+            digest.update(path.read_bytes())
     return str(platformdirs.user_cache_path("mirrorrig") / "kernels" / digest.hexdigest()[:16])
 
 
@@ -44,20 +47,19 @@ def kernel(function: FunctionT) -> FunctionT:
     settings: Any = config
     users_folder, settings.CACHE_DIR = settings.CACHE_DIR, _cache_folder()
     try:
-        return numba.njit(cache=True, nogil=True, **_OPTIONS)(function)  # pyright: ignore[reportReturnType]
+        return _njit(cache=True, nogil=True, **_OPTIONS)(function)
     finally:
         settings.CACHE_DIR = users_folder
 
 
 def stage(function: FunctionT) -> FunctionT:
     """Compile a loop over a tile's lanes, for kernels to call."""
-    return numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)  # pyright: ignore[reportReturnType]
+    return _njit(no_cpython_wrapper=True, **_OPTIONS)(function)
 
 
 def inlined(function: FunctionT) -> FunctionT:
     """Compile one lane's arithmetic. It is always inlined, so that the loop around it vectorises."""
-    compiler = numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
-    return compiler(function)  # pyright: ignore[reportReturnType]
+    return _njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
 
 
 def usable_cores() -> int:

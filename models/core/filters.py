@@ -12,12 +12,10 @@ from .timeline import TICK_S
 @kernel
 def _low_pass(values: Any, blend: float) -> Any:
     smooth = np.empty_like(values)
-    for column in range(values.shape[1]):
-        level = np.nan
-        for row in range(len(values)):
-            value = values[row, column]
-            level = value if np.isnan(level) else level + blend * (value - level)
-            smooth[row, column] = level
+    for row in range(len(values)):
+        for column in range(values.shape[1]):
+            value, level = values[row, column], smooth[row - 1, column] if row else np.nan
+            smooth[row, column] = value if np.isnan(level) else level + blend * (value - level)
     return smooth
 
 

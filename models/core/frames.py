@@ -34,20 +34,9 @@ def attitude_from_euler(roll_pitch_yaw_rad: FloatArray) -> FloatArray:
     return np.stack([w, x, y, z], axis=-1)
 
 
-def world_from_body(attitude: FloatArray, vectors_body: FloatArray) -> FloatArray:
-    twice_cross = 2 * np.cross(attitude[..., 1:], vectors_body)
-    return vectors_body + attitude[..., :1] * twice_cross + np.cross(attitude[..., 1:], twice_cross)
-
-
-def body_from_world(attitude: FloatArray, vectors_world: FloatArray) -> FloatArray:
-    return world_from_body(attitude * (1.0, -1.0, -1.0, -1.0), vectors_world)
-
-
-def turn_between(start: FloatArray, end: FloatArray) -> FloatArray:
-    """The shortest turn from one attitude to another, as a rotation vector in the body, in rad."""
-    cosine = np.sum(start * end, axis=-1, keepdims=True)
-    axis = (
-        start[..., :1] * end[..., 1:] - end[..., :1] * start[..., 1:] - np.cross(start[..., 1:], end[..., 1:])
-    )
-    sine = np.linalg.norm(axis, axis=-1, keepdims=True)
-    return axis * np.copysign(2 * np.arctan2(sine, np.abs(cosine)), cosine) / np.maximum(sine, 1e-30)
+def euler_from_attitude(attitude: FloatArray) -> FloatArray:
+    """The inverse of `attitude_from_euler`."""
+    w, x, y, z = np.moveaxis(attitude, -1, 0)
+    roll = np.arctan2(2 * (w * x + y * z), 1 - 2 * (x * x + y * y))
+    yaw = np.arctan2(2 * (w * z + x * y), 1 - 2 * (y * y + z * z))
+    return np.stack([roll, np.arcsin(np.clip(2 * (w * y - x * z), -1, 1)), yaw], axis=-1)

@@ -40,12 +40,15 @@ def turn_between(start: FloatArray, end: FloatArray) -> FloatArray:
     return rotation_vector(compose(inverse(start), end))
 
 
-def rotate(attitude: FloatArray, vector: FloatArray) -> FloatArray:
-    """Turn body-frame vectors into the world frame."""
+def world_from_body(attitude: FloatArray, vector: FloatArray) -> FloatArray:
     twice = 2 * np.cross(attitude[..., 1:], vector)
     return vector + attitude[..., :1] * twice + np.cross(attitude[..., 1:], twice)
 
 
+def body_from_world(attitude: FloatArray, vector: FloatArray) -> FloatArray:
+    return world_from_body(inverse(attitude), vector)
+
+
 def rotation_matrix(attitude: FloatArray) -> FloatArray:
     """Body to world, shape (..., 3, 3)."""
-    return rotate(attitude[..., None, :], np.eye(3, dtype=attitude.dtype)).swapaxes(-1, -2)
+    return world_from_body(attitude[..., None, :], np.eye(3, dtype=attitude.dtype)).swapaxes(-1, -2)

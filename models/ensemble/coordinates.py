@@ -9,8 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..core.arrays import FloatArray
-from ..core.batch import Batch, column
+from ..core.batch import Batch, Column, column
 from ..quadrotor.disturbances import Disturbances
 from ..quadrotor.parameters import MIXER, Dynamics
 
@@ -27,23 +26,23 @@ _LIFT_KNEE = 0.02
 class Coordinates(Batch):
     """Natural logarithms, unless the name says otherwise."""
 
-    hover_command: FloatArray = column("1", 4)  # mean, then roll, pitch and yaw differences
-    rotor_imbalance: FloatArray = column("1", 3)
-    tilt_authority: FloatArray = column("1")
-    pitch_over_roll: FloatArray = column("1")
-    yaw_over_tilt: FloatArray = column("1")
-    inertia_ratio: FloatArray = column("1")
-    forward_drag: FloatArray = column("1")
-    drag_over_forward: FloatArray = column("1", 2)
-    motor_time_constant: FloatArray = column("1")
-    plain_linearity: FloatArray = column("1")
-    plain_delay: FloatArray = column("s")
-    asinh_airspeed_tilt: FloatArray = column("1")
-    asinh_rate_damping: FloatArray = column("1")
-    asinh_spin_up_yaw: FloatArray = column("1")
-    asinh_lift: FloatArray = column("1")
-    force_gust: FloatArray = column("1", 2)  # size, then correlation time
-    torque_gust: FloatArray = column("1", 2)
+    hover_command: Column = column("1", 4)  # mean, then roll, pitch and yaw differences
+    rotor_imbalance: Column = column("1", 3)
+    tilt_authority: Column = column("1")
+    pitch_over_roll: Column = column("1")
+    yaw_over_tilt: Column = column("1")
+    inertia_ratio: Column = column("1")
+    forward_drag: Column = column("1")
+    drag_over_forward: Column = column("1", 2)
+    motor_time_constant: Column = column("1")
+    plain_linearity: Column = column("1")
+    plain_delay: Column = column("s")
+    asinh_airspeed_tilt: Column = column("1")
+    asinh_rate_damping: Column = column("1")
+    asinh_spin_up_yaw: Column = column("1")
+    asinh_lift: Column = column("1")
+    force_gust: Column = column("1", 2)  # size, then correlation time
+    torque_gust: Column = column("1", 2)
 
     @classmethod
     def size(cls) -> int:

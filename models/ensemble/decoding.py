@@ -1,6 +1,8 @@
 """From a latent to an ensemble of vehicles."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +14,11 @@ from ..core.seeds import generator
 from ..networks.network import SHIPPED, Network, check_pairing, load_network
 from ..quadrotor.flight_log import FlightLog
 from .coordinates import Coordinates
+from .members import MEMBERS
 
+UPDATE_TICKS = 50
+MANY_MEMBERS = 512  # for intervals and covariances
+POOLED_MOMENTS = 16
 ROWS_AT_ONCE = 2048
 
 
@@ -71,3 +77,56 @@ def load_decoder(folder: Path | str = SHIPPED) -> Decoder:
     adapter = load_network(folder / flow.card.adapter)
     check_pairing(flow, adapter, folder)
     return Decoder(adapter, flow)
+
+
+@dataclass(frozen=True, eq=False)
+class DecodedFlight:
+    """A flight's latent at each usable tick, and the ensembles that those give."""
+
+    decoder: Decoder
+    ticks: IntArray
+    latents: FloatArray
+    seed: int
+
+    def __post_init__(self) -> None:
+        if len(self.ticks) <= UPDATE_TICKS:
+            raise InputError(
+                "under half a second of flight has gyro, accelerometer and all four motors intact, "
+                "and decoding needs those. Log them next time, or try the other --motors."
+            )
+
+    def until(self, tick: int) -> "DecodedFlight":
+        earlier = self.ticks < tick
+        return DecodedFlight(self.decoder, self.ticks[earlier], self.latents[earlier], self.seed)
+
+    @property
+    def updates(self) -> tuple[IntArray, FloatArray]:
+        """The ticks at which the ensemble is renewed, and the latents there."""
+        return self.ticks[UPDATE_TICKS::UPDATE_TICKS], self.latents[UPDATE_TICKS::UPDATE_TICKS]
+
+    @cached_property
+    def over_time(self) -> tuple[Coordinates, BoolArray]:
+        return self.decoder.sample(self.updates[1], MEMBERS, self.seed)
+
+    @cached_property
+    def at_end(self) -> tuple[Coordinates, bool]:
+        """Many members, and whether the latent is outside the training range. Taken before any touchdown."""
+        members, outside_range = self.decoder.sample(self.latents[[-UPDATE_TICKS]], MANY_MEMBERS, self.seed)
+        return members, bool(outside_range[0])
+
+
+def pooled_members(flights: Sequence[DecodedFlight]) -> Coordinates:
+    """Many members, in random order, from moments all over the later half of each flight."""
+    moments = -(-POOLED_MOMENTS // len(flights))
+    latents = [
+        each.latents[np.linspace(len(each.ticks) // 2, len(each.ticks) - 1, moments + 1)[:-1].astype(int)]
+        for each in flights
+    ]
+    decoder, seed = flights[0].decoder, flights[0].seed
+    members = Coordinates.concatenate(
+        [
+            decoder.sample(latent[None], MANY_MEMBERS // POOLED_MOMENTS, seed + index)[0]
+            for index, latent in enumerate(np.concatenate(latents))
+        ]
+    )
+    return members[generator(seed, "pooled").permutation(len(members))]

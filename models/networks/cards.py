@@ -24,7 +24,7 @@ class Card(Table):
     rate_hz: PositiveFloat
     inputs: dict[str, PositiveInt] = Field(min_length=1)
     outputs: dict[str, PositiveInt] = Field(min_length=1)
-    state_size: int = Field(0, ge=0)
+    state_size: int = Field(default=0, ge=0)
     averages_inputs: bool = False  # over its period, rather than reading the newest sample
     command_level: Literal["motors", "thrust_and_rates"] | None = None
     motor_order: tuple[str, ...] = MOTOR_ORDER

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..core.arrays import BoolArray, FloatArray
+from ..core.arrays import BoolArray, FloatArray, intact
 from ..core.filters import low_pass
 from ..core.signals import GRAVITY_M_S2
 from ..core.timeline import TICK_HZ, last_true
@@ -26,7 +26,7 @@ def airborne(
 ) -> BoolArray:
     """Motors above idle, a sign of having left the ground since they started, and no recent impact."""
     running = motors_running(motors)
-    motors_known = last_true(np.isfinite(motors).all(axis=1)) >= 0
+    motors_known = last_true(intact(motors)) >= 0
     last_rest = last_true(~running & motors_known)
     stirred = (
         np.linalg.norm(low_pass(gyro[:, :2], 0.08) - low_pass(gyro[:, :2], 2.0), axis=1) > STIRRING_RAD_S
@@ -41,3 +41,18 @@ def airborne(
     violent = (np.linalg.norm(accel, axis=1) > IMPACT_M_S2) | (np.linalg.norm(gyro, axis=1) > TUMBLE_RAD_S)
     last_impact = last_true(violent)
     return running & aloft & ((last_impact < 0) | (np.arange(len(running)) - last_impact > TICK_HZ))
+
+
+def why_grounded(motors: FloatArray) -> str:
+    """Say why `airborne` found no flight."""
+    if not intact(motors).any():
+        return (
+            "no moment has all four motors intact, so no flight can be found. "
+            "Try the other --motors, or mend the sensor."
+        )
+    cause = (
+        "its motors run, but it neither rises nor tilts"
+        if motors_running(motors).any()
+        else f"its motors never pass {IDLE_LIMIT:.0%} of full command or top speed"
+    )
+    return f"the vehicle never leaves the ground: {cause}. There is no flight to decode or mirror."

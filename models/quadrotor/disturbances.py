@@ -5,8 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..core.arrays import FloatArray
-from ..core.batch import Batch, column
+from ..core.batch import Batch, Column, column
 from ..core.signals import GRAVITY_M_S2
 from .parameters import Parameters
 
@@ -18,16 +17,16 @@ class Disturbances(Batch):
     A gust is first-order coloured noise with the given standard deviation and correlation time.
     """
 
-    wind: FloatArray = column("m/s", 3, 0.0)
-    push: FloatArray = column("m/s^2", 3, 0.0)  # force per mass
-    force_gust: FloatArray = column("m/s^2", 3, 0.0)
-    force_gust_time: FloatArray = column("s", 1, 0.3)
-    torque_gust: FloatArray = column("rad/s^2", 3, 0.0)
-    torque_gust_time: FloatArray = column("s", 1, 0.1)
+    wind: Column = column("m/s", 3, 0.0)
+    push: Column = column("m/s^2", 3, 0.0)  # force per mass
+    force_gust: Column = column("m/s^2", 3, 0.0)
+    force_gust_time: Column = column("s", 1, 0.3)
+    torque_gust: Column = column("rad/s^2", 3, 0.0)
+    torque_gust_time: Column = column("s", 1, 0.1)
 
 
 def with_payload(vehicle: Parameters, mass_kg: ArrayLike, offset_m: ArrayLike = (0, 0, 0)) -> Parameters:
-    """Add a point mass at a body-frame offset. Its weight's moment in level flight joins the external torque."""
+    """Add a point mass at a body-frame offset. Its moment in level flight joins the external torque."""
     added = np.reshape(mass_kg, (-1, 1)).astype(float)
     offset = np.atleast_2d(offset_m).astype(float)
     total = vehicle.mass[:, None] + added

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from ..core.arrays import FloatArray
 from ..core.compiled import kernel
-from ..core.lanes import LANES, ZERO, get4, lanes_in_use, put4
+from ..core.lanes import LANES, ONE, ZERO, get4, lanes_in_use, put4
 from ..core.references import REFERENCE_RATE_HZ, Reference
 from ..core.signals import GRAVITY_M_S2
 from . import tile as layout
@@ -74,7 +74,7 @@ def _advance(
                 step_body(tile, lanes, _STEP_S)
             read_imu(tile, lanes, _STEP_S)
             if step % OUTER_STEPS == 0:
-                step_gusts(tile, lanes, ZERO)
+                step_gusts(tile, lanes, ZERO, ONE)
                 estimate_state(tile, lanes)
                 goal = path[min(step // OUTER_STEPS, len(path) - 1)]
                 run_outer_loop(tile, lanes, goal, _OUTER_STEP_S, by_outer_loop)

@@ -1,12 +1,12 @@
 """A recorded flight on 100 Hz ticks, as decoding, mirrors and fits read it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
 from ..core import rotations, timeline
-from ..core.arrays import BoolArray, FloatArray
+from ..core.arrays import BoolArray, FloatArray, intact
 from ..core.errors import InputError
 from ..core.signals import Recording
 from .airborne import airborne
@@ -32,9 +32,10 @@ class FlightLog:
     accel: FloatArray
     motors: FloatArray  # fractions of full command, or of `top_speed_rad_s`
     airborne: BoolArray
-    state: FloatArray | None  # the newest measurements, for a mirror to start from
+    state: FloatArray  # the newest measurements, for a mirror to start from
     coming_motors: FloatArray  # means over the coming tick, to drive a mirror
-    truth: FloatArray | None  # the state, interpolated, to score against
+    truth: FloatArray  # the state, interpolated, to score against
+    has_state: bool  # if not, the state is level and at rest, and only its rate is measured
     motor_step_s: float
     top_speed_rad_s: float | None  # set where the motors are measured speeds
 
@@ -45,12 +46,12 @@ class FlightLog:
     @property
     def usable(self) -> BoolArray:
         """Airborne, with IMU and motors intact."""
-        return self.airborne & np.isfinite(np.hstack([self.gyro, self.accel, self.motors])).all(axis=1)
+        return self.airborne & intact(np.hstack([self.gyro, self.accel, self.motors]))
 
     def until(self, tick: int) -> "FlightLog":
         """The log before this tick."""
-        return FlightLog(
-            **{name: v[:tick] if isinstance(v, np.ndarray) else v for name, v in vars(self).items()}
+        return replace(
+            self, **{name: v[:tick] for name, v in vars(self).items() if isinstance(v, np.ndarray)}
         )
 
 
@@ -67,7 +68,7 @@ def choose_motors(recording: Recording, wanted: Motors | None) -> Motors:
 
 
 def assumed_top_speed_rad_s(recording: Recording) -> float:
-    """A scale for measured speeds where no vehicle file gives one. It is a unit, and says nothing about the vehicle."""
+    """A scale for measured speeds where no vehicle file gives one. It is only a unit."""
     level = recording.streams["motors"]["speed"].mean(axis=1)
     turning = level[level > 0.5 * np.nanmax(level, initial=0.0)]
     return max(float(np.median(turning)) if len(turning) else 0.0, 500.0) / USUAL_HOVER_SPEED
@@ -90,36 +91,37 @@ def flight_log(recording: Recording, motors: Motors, top_speed_rad_s: float | No
         if recording.has("state", "position")
         else None
     )
+    rate = timeline.latest(imu, "gyro", time_s)[0]
+    at_rest = np.tile(np.eye(RATE.start)[ATTITUDE.start], (len(time_s), 1))
+    pose = _interpolated_pose(recording, time_s) if has_state else at_rest * np.nan
     return FlightLog(
         time_s=time_s,
         gyro=gyro,
         accel=accel,
         motors=past_motors,
         airborne=airborne(past_motors, gyro, accel, position),
-        state=_newest_state(recording, time_s) if has_state else None,
+        state=np.hstack([_newest_pose(recording, time_s, rate) if has_state else at_rest, rate]),
         coming_motors=timeline.mean_until_next_tick(motor_stream, motors, time_s) / (top_speed_rad_s or 1.0),
-        truth=_interpolated_state(recording, time_s) if has_state else None,
+        truth=np.hstack([pose, timeline.interpolated(imu, "gyro", time_s)]),
+        has_state=has_state,
         motor_step_s=motor_stream.step_s,
         top_speed_rad_s=top_speed_rad_s,
     )
 
 
-def _newest_state(recording: Recording, time_s: FloatArray) -> FloatArray:
+def _newest_pose(recording: Recording, time_s: FloatArray, rate: FloatArray) -> FloatArray:
     state = recording.streams["state"]
     position, age_s = timeline.latest(state, "position", time_s)
     velocity, attitude = (timeline.latest(state, name, time_s)[0] for name in ("velocity", "attitude"))
-    rate = timeline.latest(recording.streams["imu"], "gyro", time_s)[0]
     attitude = rotations.compose(attitude, rotations.from_rotation_vector(rate * age_s))
-    return np.hstack([position + velocity * age_s, velocity, attitude, rate])
+    return np.hstack([position + velocity * age_s, velocity, attitude])
 
 
-def _interpolated_state(recording: Recording, time_s: FloatArray) -> FloatArray:
+def _interpolated_pose(recording: Recording, time_s: FloatArray) -> FloatArray:
     state = recording.streams["state"]
     before, after, fraction = timeline.neighbours(state, "attitude", time_s)
     attitude = rotations.compose(
         before, rotations.from_rotation_vector(fraction * rotations.turn_between(before, after))
     )
     position, velocity = (timeline.interpolated(state, name, time_s) for name in ("position", "velocity"))
-    return np.hstack(
-        [position, velocity, attitude, timeline.interpolated(recording.streams["imu"], "gyro", time_s)]
-    )
+    return np.hstack([position, velocity, attitude])

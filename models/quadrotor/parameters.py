@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..core.arrays import FloatArray
-from ..core.batch import Batch, column
+from ..core.batch import Batch, Column, column
 from ..core.signals import GRAVITY_M_S2
 
 # Each rotor's sign in thrust, roll, pitch and yaw. X layout; the front right rotor turns anticlockwise.
@@ -22,21 +22,19 @@ class Dynamics(Batch):
     The first six fields are the 15 combinations of θ that a flight can reveal.
     """
 
-    thrust_per_mass: FloatArray = column("m/s^2", 4)  # each rotor at top speed
-    authority: FloatArray = column(
-        "rad/m", 3
-    )  # angular acceleration per unit of differential thrust_per_mass
-    inertia_ratio: FloatArray = column("1")  # Jz over the geometric mean of Jx and Jy
-    drag_per_mass: FloatArray = column("1/s", 3)
-    motor_time_constant: FloatArray = column("s")
-    torque_per_inertia: FloatArray = column("rad/s^2", 3, 0.0)
+    thrust_per_mass: Column = column("m/s^2", 4)  # each rotor at top speed
+    authority: Column = column("rad/m", 3)  # angular acceleration per unit of differential thrust_per_mass
+    inertia_ratio: Column = column("1")  # Jz over the geometric mean of Jx and Jy
+    drag_per_mass: Column = column("1/s", 3)
+    motor_time_constant: Column = column("s")
+    torque_per_inertia: Column = column("rad/s^2", 3, 0.0)
 
-    thrust_linearity: FloatArray = column("1", 1, 0.0)
-    motor_delay: FloatArray = column("s", 1, 0.0)
-    airspeed_tilt: FloatArray = column("rad/(m s)", 2, 0.0)  # about x and y, away from the airspeed
-    rate_damping: FloatArray = column("1/s", 3, 0.0)
-    spin_up_yaw: FloatArray = column("rad/s", 1, 0.0)  # body yaw rate that one rotor's full speed is worth
-    translational_lift: FloatArray = column("1/m", 1, 0.0)
+    thrust_linearity: Column = column("1", 1, 0.0)
+    motor_delay: Column = column("s", 1, 0.0)
+    airspeed_tilt: Column = column("rad/(m s)", 2, 0.0)  # about x and y, away from the airspeed
+    rate_damping: Column = column("1/s", 3, 0.0)
+    spin_up_yaw: Column = column("rad/s", 1, 0.0)  # body yaw rate that one rotor's full speed is worth
+    translational_lift: Column = column("1/m", 1, 0.0)
 
     def hover_thrusts(self) -> FloatArray:
         """Each rotor's share of thrust per mass, in m/s², that holds a level hover."""
@@ -82,23 +80,23 @@ def command_for_thrust(fraction: FloatArray, linearity: FloatArray) -> FloatArra
 class Parameters(Batch):
     """θ: 19 physical numbers, then optional terms that are zero by default."""
 
-    mass: FloatArray = column("kg")
-    arm_length: FloatArray = column("m")  # centre to rotor
-    inertia: FloatArray = column("kg m^2", 3)
-    thrust_coefficient: FloatArray = column("N/(rad/s)^2")
-    torque_per_thrust: FloatArray = column("m")
-    drag: FloatArray = column("N/(m/s)", 3)
-    top_speed: FloatArray = column("rad/s")
-    motor_time_constant: FloatArray = column("s")
-    effectiveness: FloatArray = column("1", 4, 1.0)
-    external_torque: FloatArray = column("N m", 3, 0.0)
+    mass: Column = column("kg")
+    arm_length: Column = column("m")  # centre to rotor
+    inertia: Column = column("kg m^2", 3)
+    thrust_coefficient: Column = column("N/(rad/s)^2")
+    torque_per_thrust: Column = column("m")
+    drag: Column = column("N/(m/s)", 3)
+    top_speed: Column = column("rad/s")
+    motor_time_constant: Column = column("s")
+    effectiveness: Column = column("1", 4, 1.0)
+    external_torque: Column = column("N m", 3, 0.0)
 
-    thrust_linearity: FloatArray = column("1", 1, 0.0)
-    motor_delay: FloatArray = column("s", 1, 0.0)
-    airspeed_moment: FloatArray = column("N m/(m/s)", 2, 0.0)
-    damping_moment: FloatArray = column("N m/(rad/s)", 3, 0.0)
-    rotor_inertia: FloatArray = column("kg m^2", 1, 0.0)
-    lift_coefficient: FloatArray = column("N/(m/s)^2", 1, 0.0)
+    thrust_linearity: Column = column("1", 1, 0.0)
+    motor_delay: Column = column("s", 1, 0.0)
+    airspeed_moment: Column = column("N m/(m/s)", 2, 0.0)
+    damping_moment: Column = column("N m/(rad/s)", 3, 0.0)
+    rotor_inertia: Column = column("kg m^2", 1, 0.0)
+    lift_coefficient: Column = column("N/(m/s)^2", 1, 0.0)
 
     def dynamics(self) -> Dynamics:
         mass = self.mass[:, None]

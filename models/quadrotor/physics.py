@@ -55,7 +55,7 @@ def gyroscopic_acceleration(coefficients: Vector, rate: Vector) -> Vector:
 
 @inlined
 def airspeed_acceleration(dynamics: Any, lane: int, airspeed: Vector) -> Vector:
-    """Angular acceleration that tilts the rotors away from the oncoming air. `airspeed` is in the body frame."""
+    """Angular acceleration that tilts the rotors away from the oncoming air, all in the body frame."""
     return dynamics.airspeed_tilt[0, lane] * airspeed[1], -dynamics.airspeed_tilt[1, lane] * airspeed[0], ZERO
 
 
@@ -144,15 +144,15 @@ def step_body(tile: Any, lanes: int, step_s: Any) -> None:
 
 
 @stage
-def step_gusts(tile: Any, lanes: int, fresh: Any) -> None:
+def step_gusts(tile: Any, lanes: int, fresh: Any, strength: Any) -> None:
     """Advance the gusts. With `fresh` at 1 instead of 0, draw them anew from their steady spread."""
     for lane in range(lanes):
         drive = tile.gust_drive[0, lane] + fresh * (ONE - tile.gust_drive[0, lane])
         kept = scale(get3(tile.force_gust_now, lane), tile.gust_keep[0, lane] * (ONE - fresh))
         drawn = multiply(get3(tile.air.force_gust, lane), normal3(tile.random, lane))
-        put3(tile.force_gust_now, lane, add(kept, scale(drawn, drive)))
+        put3(tile.force_gust_now, lane, add(kept, scale(drawn, drive * strength)))
 
         drive = tile.gust_drive[1, lane] + fresh * (ONE - tile.gust_drive[1, lane])
         kept = scale(get3(tile.torque_gust_now, lane), tile.gust_keep[1, lane] * (ONE - fresh))
         drawn = multiply(get3(tile.air.torque_gust, lane), normal3(tile.random, lane))
-        put3(tile.torque_gust_now, lane, add(kept, scale(drawn, drive)))
+        put3(tile.torque_gust_now, lane, add(kept, scale(drawn, drive * strength)))

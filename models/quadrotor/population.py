@@ -112,7 +112,7 @@ def draw_sensors(count: int, rng: np.random.Generator) -> Sensors:
 
 
 def draw_air(dynamics: Dynamics, rng: np.random.Generator) -> Disturbances:
-    """From a still room to flying through one's own wake. Torque gusts are uneven thrust, so scale with authority."""
+    """From a still room to one's own wake. Torque gusts are uneven thrust, so they scale with authority."""
     count = len(dynamics)
     roughness_m_s2 = log_uniform(rng, 0.006, 0.25, (count, 1))
     return Disturbances(

@@ -53,7 +53,8 @@ def _thrust_demand(tile: Any, lane: int, step_s: Any) -> Any:
 def run_rate_loop(tile: Any, lanes: int, step_s: Any) -> None:
     """τ = J Kω (ω_cmd − ω) + ω × Jω − τe, allocated to the rotors that the controller believes it has.
 
-    It also cancels the airspeed moment, if it believes in one. Under saturation it gives up yaw first, then thrust, and tilt last.
+    It also cancels the airspeed moment, if it believes in one.
+    Under saturation it gives up yaw first, then thrust, and tilt last.
     """
     belief, gains = tile.belief, tile.inner
     for lane in range(lanes):

@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..core.arrays import FloatArray
-from ..core.batch import Batch, column
+from ..core.batch import Batch, Column, column
 from .parameters import Dynamics
 
 
@@ -13,26 +12,24 @@ from .parameters import Dynamics
 class OuterGains(Batch):
     """The defaults are soft enough for motors that lag by 100 ms."""
 
-    lateral_frequency: FloatArray = column("rad/s", 1, 2.1)
-    lateral_damping: FloatArray = column("1", 1, 0.7)
-    vertical_frequency: FloatArray = column("rad/s", 1, 3.0)
-    vertical_damping: FloatArray = column("1", 1, 0.9)
-    tilt_time_constant: FloatArray = column("s", 1, 0.2)
-    yaw_time_constant: FloatArray = column("s", 1, 0.4)
-    vertical_integral: FloatArray = column("1/s^3", 1, 8.0)
+    lateral_frequency: Column = column("rad/s", 1, 2.1)
+    lateral_damping: Column = column("1", 1, 0.7)
+    vertical_frequency: Column = column("rad/s", 1, 3.0)
+    vertical_damping: Column = column("1", 1, 0.9)
+    tilt_time_constant: Column = column("s", 1, 0.2)
+    yaw_time_constant: Column = column("s", 1, 0.4)
+    vertical_integral: Column = column("1/s^3", 1, 8.0)
 
 
 @dataclass(frozen=True, eq=False)
 class RateGains(Batch):
     """K_θ is the proportional term alone. The others make it an ordinary autopilot's PID."""
 
-    proportional: FloatArray = column("1/s", 3, (20.0, 20.0, 4.0))
-    integral: FloatArray = column("1/s^2", 3, 0.0)
-    derivative: FloatArray = column("1", 3, 0.0)
-    lift_proportional: FloatArray = column(
-        "1", 1, 0.0
-    )  # on thrust command less measured vertical acceleration
-    lift_integral: FloatArray = column("1/s", 1, 0.0)
+    proportional: Column = column("1/s", 3, (20.0, 20.0, 4.0))
+    integral: Column = column("1/s^2", 3, 0.0)
+    derivative: Column = column("1", 3, 0.0)
+    lift_proportional: Column = column("1", 1, 0.0)  # on thrust command less measured vertical acceleration
+    lift_integral: Column = column("1/s", 1, 0.0)
 
     @classmethod
     def for_vehicle(cls, dynamics: Dynamics) -> "RateGains":
@@ -47,14 +44,14 @@ class Sensors(Batch):
     IMU noise is the standard deviation of one 500 Hz sample before the first-order filter.
     """
 
-    gyro_noise: FloatArray = column("rad/s", 3, 0.0)
-    gyro_bias: FloatArray = column("rad/s", 3, 0.0)
-    gyro_filter: FloatArray = column("s", 1, 0.0)
-    accel_noise: FloatArray = column("m/s^2", 3, 0.0)
-    accel_bias: FloatArray = column("m/s^2", 3, 0.0)
-    accel_filter: FloatArray = column("s", 1, 0.0)
-    imu_offset: FloatArray = column("m", 3, 0.0)  # from the centre of mass
-    position_noise: FloatArray = column("m", 1, 0.0)
-    velocity_noise: FloatArray = column("m/s", 1, 0.0)
-    attitude_noise: FloatArray = column("rad", 1, 0.0)
-    dead_reckoning: FloatArray = column("s", 1, 0.0)  # how long accelerometer noise stays in the velocity
+    gyro_noise: Column = column("rad/s", 3, 0.0)
+    gyro_bias: Column = column("rad/s", 3, 0.0)
+    gyro_filter: Column = column("s", 1, 0.0)
+    accel_noise: Column = column("m/s^2", 3, 0.0)
+    accel_bias: Column = column("m/s^2", 3, 0.0)
+    accel_filter: Column = column("s", 1, 0.0)
+    imu_offset: Column = column("m", 3, 0.0)  # from the centre of mass
+    position_noise: Column = column("m", 1, 0.0)
+    velocity_noise: Column = column("m/s", 1, 0.0)
+    attitude_noise: Column = column("rad", 1, 0.0)
+    dead_reckoning: Column = column("s", 1, 0.0)  # how long accelerometer noise stays in the velocity

@@ -98,7 +98,7 @@ def simulate(
     log_rate_hz: int = 100,
     seed: int = 0,
 ) -> Flights:
-    """Fly every vehicle in `setup` along the whole reference. The result does not depend on the core count."""
+    """Fly every vehicle in `setup` along the whole reference. The core count changes no result."""
     if log_rate_hz <= 0 or RATE_HZ % log_rate_hz:
         raise ValueError(f"log_rate_hz must divide {RATE_HZ}")
     log_every, last_step = RATE_HZ // log_rate_hz, round(reference.duration_s * RATE_HZ)

@@ -69,20 +69,20 @@ _DERIVED = {
 }
 
 
-def _rows(widths: Mapping[str, int]) -> list[tuple[str, Any, tuple[int, ...]]]:
+def lane_rows(widths: Mapping[str, int]) -> list[tuple[str, Any, tuple[int, ...]]]:
     return [(name, np.float32, (width, LANES) if width > 1 else (LANES,)) for name, width in widths.items()]
 
 
 TILE = np.dtype(
     [
-        *_rows(CHANNELS | _WORKING | _DERIVED),
+        *lane_rows(CHANNELS | _WORKING | _DERIVED),
         ("random", np.uint32, (LANES,)),
-        ("plant", _rows(Dynamics.widths())),
-        ("belief", _rows(Dynamics.widths())),
-        ("air", _rows(Disturbances.widths())),
-        ("outer", _rows(OuterGains.widths())),
-        ("inner", _rows(RateGains.widths())),
-        ("sensors", _rows(Sensors.widths())),
+        ("plant", lane_rows(Dynamics.widths())),
+        ("belief", lane_rows(Dynamics.widths())),
+        ("air", lane_rows(Disturbances.widths())),
+        ("outer", lane_rows(OuterGains.widths())),
+        ("inner", lane_rows(RateGains.widths())),
+        ("sensors", lane_rows(Sensors.widths())),
     ]
 )
 ROW_BYTES = 4 * LANES

@@ -23,11 +23,13 @@ from .experience import WATCHED_DURATIONS_S, Moments, Outing, fly_policy, join, 
 from .export import export
 from .flow import FlowAndRivals
 from .scenes import FLOWN
-from .session import Checkpoint, batches, best_device, descend, gather
+from .session import Checkpoint, batches, best_device, command_for, descend, gather
 from .statistics import INPUTS
 
 NETWORKS = ("decoder", "regression-identifiable", "regression-raw")
 PRODUCTS = tuple(f"{name}.{kind}" for name in NETWORKS for kind in ("onnx", "json"))
+FLOWN_DURATIONS_S = (8.0, 12.0, 12.0, 25.0)
+BATCH = 512
 PEAK_LEARNING_RATE = 2e-3
 
 
@@ -38,7 +40,6 @@ class DecoderRecipe:
     width: int = 64
     vehicles: int = 1024  # in each outing
     steps: int = 2000
-    batch: int = 512
 
 
 def _fly_round(policy: Policy, adapter: Network, folder: Path, recipe: DecoderRecipe, index: int) -> Moments:
@@ -55,7 +56,11 @@ def _fly_round(policy: Policy, adapter: Network, folder: Path, recipe: DecoderRe
         return adapter.latent(adapter.split_outputs(adapter.step(inputs, state)[0]))
 
     flown = Outing(
-        f"decoder flown {index}", recipe.seed, recipe.vehicles, (8.0, 12.0, 12.0, 25.0)[index % 4], 16
+        f"decoder flown {index}",
+        recipe.seed,
+        recipe.vehicles,
+        FLOWN_DURATIONS_S[index % len(FLOWN_DURATIONS_S)],
+        16,
     )
     outings = [functools.partial(fly_policy, flown, policy, 0.0, lambda pilot: adapter.latent(pilot.signals))]
     for number, duration_s in enumerate(WATCHED_DURATIONS_S):
@@ -109,7 +114,7 @@ def train_decoder(
         rng = generator(recipe.seed, f"decoder batches {index}")
         torch.manual_seed(int(rng.integers(2**31)))
         for step, pair in enumerate(
-            zip(*(batches(half, recipe.batch, recipe.steps, rng, device) for half in halves), strict=True)
+            zip(*(batches(half, BATCH, recipe.steps, rng, device) for half in halves), strict=True)
         ):
             done = (index + step / recipe.steps) / recipe.rounds
             descend(model, optimiser, model.loss(*pair), PEAK_LEARNING_RATE, done)
@@ -138,8 +143,8 @@ def train_decoder(
         )
         cards[name] = export(module, card, out)
     training = {
-        "command": f"mirrorrig train decoder --seed {recipe.seed} --rounds {recipe.rounds} --width {recipe.width}",
-        "recipe": dataclasses.asdict(recipe),
+        "command": command_for("decoder", recipe),
+        "seed": recipe.seed,
         "pairs": sum(len(pairs["summary"]) for pairs in rounds),
         "population": {"flown": dataclasses.asdict(FLOWN), "watched": dataclasses.asdict(BROAD)},
         "device": device.type,

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..core.arrays import BoolArray, FloatArray
+from ..core.arrays import BoolArray, FloatArray, intact
 from ..core.references import Reference, lemniscate
 from ..core.seeds import generator, member_seeds
 from ..core.signals import GRAVITY_M_S2
@@ -55,14 +55,14 @@ def score_policy(policy: Policy, vehicles: int, seed: int) -> dict[str, float]:
 def score_decoder(
     decoder: Decoder, policy: Policy, folder: Path, vehicles: int, seed: int
 ) -> dict[str, dict]:
-    """At the end of one lemniscate: flown by the policy, and watched under a controller unknown to training."""
+    """After one lemniscate: flown by the policy, and watched under a controller unknown to training."""
     setup, reference = unseen_setup(vehicles, seed), lemniscate()
     flights = simulate(
         setup, reference, policy=policy, channels=decoder.adapter.card.latent, log_rate_hz=1, seed=seed
     )
     flown = decoder.adapter.latent(flights.channels)[:, -1]
     watched, stayed_up = watch_incremental_control(decoder, setup, reference, seed)
-    flew = np.isfinite(flown).all(axis=1)
+    flew = intact(flown)
     truth = _comparable(setup.dynamics)
     scores: dict[str, dict] = {
         "decoder": {
@@ -80,7 +80,7 @@ def score_decoder(
 
 
 def score_intervals(decoder: Decoder, latents: FloatArray, truth: Dynamics, seed: int) -> dict:
-    """Coverage of the 90% intervals, their median width over the standard population's, and the median error."""
+    """The 90% intervals' coverage and median width over the standard population's, and the median error."""
     members, _ = decoder.sample(latents, SCORING_MEMBERS, seed)
     decoded = _comparable(members.dynamics()).reshape(len(latents), SCORING_MEMBERS, -1)
     low, median, high = np.quantile(decoded, [0.05, 0.5, 0.95], axis=1)
@@ -108,7 +108,7 @@ def watch_incremental_control(
 
 
 def incremental_controller(dynamics: Dynamics) -> Network:
-    """Incremental nonlinear dynamic inversion. Unlike every controller in training, it feeds back accelerations."""
+    """Incremental nonlinear dynamic inversion, which no flight in training uses."""
     hover = dynamics.hover_commands()
     slopes = 2 * dynamics.thrust_per_mass * hover
     authority = np.column_stack([np.ones(len(dynamics)), dynamics.authority])

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..core.arrays import BoolArray, FloatArray
+from ..core.arrays import BoolArray, FloatArray, intact
 from ..core.references import REFERENCE_RATE_HZ
 from ..core.seeds import generator, log_uniform, member_seeds
 from ..ensemble.coordinates import Coordinates
@@ -71,9 +71,7 @@ class _Schedule:
         """The given columns and the truth, for the vehicles that are still under control."""
         columns["coordinates"] = Coordinates.of(dynamics, self._scene.setup.air).matrix()
         columns["theta"] = self._vehicles.matrix()[:, :THETA_SIZE]
-        rows: BoolArray = self._flying & np.all(
-            [np.isfinite(v).all(axis=1) for v in columns.values()], axis=0
-        )
+        rows: BoolArray = self._flying & np.all([intact(v) for v in columns.values()], axis=0)
         return {name: torch.from_numpy(values[rows].astype(np.float32)) for name, values in columns.items()}
 
 
@@ -136,7 +134,7 @@ class _Loggers:
         self._logged: FloatArray | None = None
 
     def sample(self, tick: int, frames: FloatArray) -> FloatArray:
-        """One 100 Hz sample of (gyro, accel, motors) as (column, vehicle), from five frames of `_WATCHED_ROWS`."""
+        """One 100 Hz sample of gyro, accel and motors, (column, vehicle), from five simulator steps."""
         mean = (frames * self._weights).sum(axis=0)
         speeds = mean[10:] + self._speed_noise * self._rng.standard_normal(mean[10:].shape, np.float32)
         fresh = np.concatenate([mean[:6], np.where(self.measured, speeds, mean[6:10])])

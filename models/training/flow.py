@@ -52,7 +52,7 @@ class Flow(nn.Module):
         self._sizes = [latent_size, size]
 
     def measure_range(self, latents: Tensor) -> None:
-        """Novelty is the Mahalanobis distance from the training latents, scaled so that nearly all are under 1."""
+        """Novelty is the Mahalanobis distance from the training latents, which are nearly all under 1."""
         standard = self.regression.latent(latents).double()
         covariance = torch.cov(standard.T) + 1e-3 * torch.eye(standard.shape[1], device=standard.device)
         whitening = torch.linalg.inv(torch.linalg.cholesky(covariance)).T

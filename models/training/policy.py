@@ -36,12 +36,14 @@ from .modules import (
     student_loss,
 )
 from .scenes import FLOWN
-from .session import Checkpoint, batches, best_device, descend, gather
+from .session import Checkpoint, batches, best_device, command_for, descend, gather
 
 PRODUCTS = ("adapter.onnx", "adapter.json", "policy.onnx", "policy.json")
 
 ROUNDS_REMEMBERED = 8
 FLOWN_DURATIONS_S = (5.0, 12.0)
+LONG_FLIGHT_S = 45.0
+BATCH = 512  # moments flown, and as many watched
 PEAK_LEARNING_RATE = 2.5e-3
 
 # Imitation errors of these sizes cost about a centimetre of tracking each.
@@ -55,7 +57,6 @@ class PolicyRecipe:
     rounds: int = 26
     vehicles: int = 1024  # in each outing
     steps: int = 1500  # of gradient descent in each round
-    batch: int = 512  # moments flown, and as many watched
 
 
 class _Learner(nn.Module):
@@ -122,7 +123,9 @@ def _fly_round(learner: _Learner, recipe: PolicyRecipe, index: int) -> dict[str,
     )
     teacher_share = max(1 - index / 3, 0.0)
     # The policy must also meet the statistics of a long flight, but those are dear to fly.
-    flown = [Outing(f"flown {index} long", recipe.seed, -(-recipe.vehicles // 6), 45.0, 80)] * (index % 2)
+    flown = [Outing(f"flown {index} long", recipe.seed, -(-recipe.vehicles // 6), LONG_FLIGHT_S, 80)] * (
+        index % 2
+    )
     flown += [
         Outing(f"flown {index} {s}", recipe.seed, recipe.vehicles * 3 // 4, s, 50) for s in FLOWN_DURATIONS_S
     ]
@@ -161,13 +164,19 @@ def train_policy(out: Path, recipe: PolicyRecipe, overwrite: bool, progress: Pro
             learner.truth.measure(watched["coordinates"])
         rng = generator(recipe.seed, f"batches {index}")
         pairs = zip(
-            *(batches(kind, recipe.batch, recipe.steps, rng, device) for kind in (flown, watched)),
+            *(batches(kind, BATCH, recipe.steps, rng, device) for kind in (flown, watched)),
             strict=True,
         )
-        for step, pair in enumerate(pairs):
+        for step, (some_flown, some_watched) in enumerate(pairs):
             done = (index + step / recipe.steps) / recipe.rounds
             substitution = float(np.clip((done - 0.01) / 0.15, 0.0, 0.9))
-            descend(learner, optimiser, learner.loss(*pair, substitution), PEAK_LEARNING_RATE, done)
+            descend(
+                learner,
+                optimiser,
+                learner.loss(some_flown, some_watched, substitution),
+                PEAK_LEARNING_RATE,
+                done,
+            )
             if step % 100 == 99:
                 progress("Training the policy", done)
         checkpoint.save(f"round-{index}", memory[-1])
@@ -181,8 +190,8 @@ def train_policy(out: Path, recipe: PolicyRecipe, overwrite: bool, progress: Pro
     )
     scores = score_policy(load_policy(out), min(500, recipe.vehicles), recipe.seed)
     training = {
-        "command": f"mirrorrig train policy --seed {recipe.seed} --rounds {recipe.rounds}",
-        "recipe": dataclasses.asdict(recipe),
+        "command": command_for("policy", recipe),
+        "seed": recipe.seed,
         "population": {"flown": dataclasses.asdict(FLOWN), "watched": dataclasses.asdict(BROAD)},
         "device": device.type,
         "wall_time_s": round(checkpoint.elapsed_s),

@@ -1,6 +1,7 @@
 """What every training shares: its device, its threads, its checkpoint, and care for existing weights."""
 
 import contextlib
+import dataclasses
 import math
 import shutil
 import time
@@ -19,6 +20,12 @@ from .experience import Moments
 
 def best_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def command_for(network: str, recipe: Any) -> str:
+    """The command that repeats a training, for its card."""
+    options = (f"--{name} {value}" for name, value in dataclasses.asdict(recipe).items())
+    return " ".join(["mirrorrig train", network, *options])
 
 
 def gather(outings: Iterable[Callable[[], Moments]]) -> list[Moments]:
@@ -57,7 +64,7 @@ def batches(
 def descend(
     model: nn.Module, optimiser: torch.optim.Optimizer, loss: torch.Tensor, peak_rate: float, done: float
 ) -> None:
-    """One gradient step. The learning rate rises briefly, then falls as a cosine as `done` goes from 0 to 1."""
+    """One gradient step. The rate rises briefly, then falls as a cosine as `done` goes from 0 to 1."""
     for group in optimiser.param_groups:
         group["lr"] = peak_rate * min(done / 0.005 + 0.01, 1.0) * (0.505 + 0.495 * math.cos(math.pi * done))
     optimiser.zero_grad()

@@ -52,11 +52,13 @@ def _filter_bank() -> tuple[np.ndarray, np.ndarray]:
         transitions.append(stepped[:3, :3])
         gains.append(stepped[:3, 3] * RATE_HZ)
     by_kind = np.arange(3 * _BANDS).reshape(_BANDS, 3).T.ravel()
-    return block_diag(*transitions)[np.ix_(by_kind, by_kind)], np.concatenate(gains)[by_kind, None]
+    return np.asarray(block_diag(*transitions))[np.ix_(by_kind, by_kind)], np.concatenate(gains)[
+        by_kind, None
+    ]
 
 
 class Statistics(nn.Module):
-    """Arrays are (batch, size) outside and (size, batch) inside, where each operation then runs along memory."""
+    """Arrays are (batch, size) outside and (size, batch) inside, so that operations run along memory."""
 
     transition: Tensor
     gain: Tensor

@@ -2,8 +2,9 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from mirrorrig.logs.importers import read_log
 from scipy.spatial.transform import Rotation
+
+from mirrorrig.logs.importers import read_log
 
 
 @pytest.fixture(scope="session")

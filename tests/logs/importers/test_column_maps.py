@@ -5,8 +5,9 @@ from datetime import datetime, timedelta
 
 import numpy as np
 import pytest
-from mirrorrig.models.core.errors import InputError
 from scipy.spatial.transform import Rotation
+
+from mirrorrig.models.core.errors import InputError
 
 UPSIDE_DOWN = Rotation.from_euler("x", np.pi)
 TIME = 'time = { column = "t", unit = "s" }\n'

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+
 from mirrorrig.logs.importers import read_log
 from mirrorrig.models.core.errors import InputError
 

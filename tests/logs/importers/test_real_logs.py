@@ -5,6 +5,7 @@ import hashlib
 import numpy as np
 import pandas
 import pytest
+
 from mirrorrig.logs.importers import read_log
 from mirrorrig.models.core.errors import InputError
 

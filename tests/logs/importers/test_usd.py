@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from mirrorrig.models.core.errors import InputError
 from scipy.spatial.transform import Rotation
+
+from mirrorrig.models.core.errors import InputError
 
 PERIODIC = 0xFFFF
 GYRO = "gyro.x(f) gyro.y(f) gyro.z(f)"

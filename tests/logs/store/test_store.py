@@ -17,6 +17,7 @@ from filelock import FileLock
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
+
 from mirrorrig.logs.store import Store, run_id
 from mirrorrig.models.core.errors import InputError
 from mirrorrig.models.core.signals import Recording, Signal, Stream, standard_stream

@@ -1,0 +1,53 @@
+"""How long `analyze` takes on one core, once compiled: `python benchmarks/analyze.py [LOG...]`.
+
+Each log goes into a new store, through the command and through the library. Simulated flights of 1, 10 and 60
+minutes at 500 Hz show how time and memory grow.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+
+from mirrorrig.ground import api
+
+COMMAND = Path(sys.executable).with_name("mirrorrig")
+
+
+def by_command(source: str, store: Path) -> tuple[float, float]:
+    """Seconds, and peak memory in MB."""
+    started = time.perf_counter()
+    words = [COMMAND, "analyze", source, "--vehicle", "crazyflie21-brushless", "--store", store, "--json"]
+    process = subprocess.Popen(words, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise SystemExit(f"{source}: analyze failed")
+    return time.perf_counter() - started, usage.ru_maxrss / 1024
+
+
+with tempfile.TemporaryDirectory() as scratch:
+    folder = Path(scratch)
+    api.demo(store=folder / "warm-up")
+    print("| flight | lasts, s | command, s | share | library, s | share | peak MB |")
+    for index, log in enumerate(sys.argv[1:]):
+        command_s, peak_mb = min(by_command(log, folder / f"command-{index}-{repeat}") for repeat in range(3))
+        started = time.perf_counter()
+        api.analyze(log, vehicle="crazyflie21-brushless", store=folder / f"library-{index}")
+        library_s = time.perf_counter() - started
+        lasts_s = api.runs(store=folder / f"library-{index}")[0]["duration_s"]
+        timings = " | ".join(f"{each:.1f} | {each / lasts_s:.2f}" for each in (command_s, library_s))
+        print(f"| {Path(log).name} | {lasts_s:.0f} | {timings} | {peak_mb:.0f} |", flush=True)
+    for lasts_s in (60, 600, 3600):
+        store = folder / f"simulated-{lasts_s}"
+        # In a process of its own, since a child's peak memory starts from its parent's.
+        words = [COMMAND, "simulate", "--inner-loop", "k-theta", "--duration", str(lasts_s), "--store", store]
+        subprocess.run(words, check=True, capture_output=True)
+        command_s, peak_mb = by_command("simulated", store)
+        print(
+            f"| simulated | {lasts_s} | {command_s:.1f} | {command_s / lasts_s:.2f} | | | {peak_mb:.0f} |",
+            flush=True,
+        )

@@ -1,0 +1,98 @@
+"""The main job: import, decode, mirror, compare and report."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from ...models.core.progress import Progress, quietly
+from ...models.ensemble.members import ENSEMBLES
+from .arguments import Json, PathLike
+from .comparing import compare_with
+from .decoding import decode_flight
+from .flight import CannotAnalyzeError, Settings
+from .importing import import_log
+from .mirroring import Plan, flights_to_fit_on, mirror_flight
+from .reporting import checked_target, report_flight
+from .simulating import simulate
+
+DEMO: Json = {
+    "reference": "lemniscate",
+    "vehicle": "crazyflie21-brushless",
+    "duration_s": 24.0,
+    "weak_rotor": "rear left",
+}
+
+
+def analyze(
+    file_or_run: PathLike,
+    *,
+    vehicle: PathLike | None = None,
+    columns: PathLike | None = None,
+    fit_on: Sequence[PathLike] = (),
+    horizon_s: float | None = None,
+    update_interval_s: float | None = None,
+    motors: str | None = None,
+    out: PathLike | None = None,
+    models: PathLike | None = None,
+    seed: int = 0,
+    store: PathLike | None = None,
+    progress: Progress = quietly,
+) -> Json:
+    """Import a log, decode it, mirror it with every ensemble, score those and write the report.
+
+    `mirror` is the most informed mirror that could be made, and `skipped` says what could not be done.
+    A log with no flight is stored, `stopped` says why, and `mirror` and `report` are None.
+    """
+    settings, target = Settings(store, vehicle, motors, models, seed), checked_target(out)
+    plan = Plan.checked("motor-driven", horizon_s, update_interval_s)
+    settings.decoder  # noqa: B018 - bad models are refused before the store changes
+
+    def stored(source: PathLike) -> str:
+        path = Path(source)
+        if not path.exists() and not path.suffix and len(path.parts) == 1 and settings.store.path.exists():
+            return settings.store.resolve(str(source))
+        progress(f"Importing {path.name}", None)
+        return import_log(path, vehicle=vehicle, columns=columns, store=store)["run"]
+
+    run, *others = (stored(source) for source in [file_or_run, *fit_on])
+    flight = settings.flight(run)
+    result: Json = {"run": flight.run.id, "mirror": None, "report": None, "stopped": None}
+    progress("Decoding (the first time, this compiles the simulator)", 0.1)
+    try:
+        log = flight.log
+    except CannotAnalyzeError as error:
+        return result | {"stopped": str(error)}
+    to_fit_on = flights_to_fit_on(flight, others)
+
+    skipped, scores = [], {}
+    with _noting(skipped):
+        result["parameters"] = decode_flight(flight, refine=False)["parameters"]
+    for index, ensemble in enumerate(ENSEMBLES):
+        progress(f"Mirroring with the {ensemble} ensemble", 0.3 + 0.12 * index)
+        with _noting(skipped):
+            if ensemble != "nominal" or flight.vehicle is not None:
+                scores[ensemble] = compare_with(
+                    settings.store, mirror_flight(flight, ensemble, to_fit_on, plan)["run"], log
+                )
+                result["mirror"] = scores[ensemble]["run"]
+    progress("Writing the report", 0.9)
+    written = report_flight(flight, [score["run"] for score in scores.values()], target, skipped)
+    return result | written | {"scores": scores, "skipped": list(dict.fromkeys(skipped))}
+
+
+@contextlib.contextmanager
+def _noting(skipped: list[str]) -> Iterator[None]:
+    try:
+        yield
+    except CannotAnalyzeError as error:
+        skipped.append(str(error))
+
+
+def demo(
+    *, out: PathLike | None = None, seed: int = 0, store: PathLike | None = None, progress: Progress = quietly
+) -> Json:
+    """Let the policy fly a simulated Crazyflie that has a weak rotor, then analyze that flight."""
+    checked_target(out)
+    progress("Flying a simulated Crazyflie (the first time, this compiles the simulator)", None)
+    run = simulate(**DEMO, seed=seed, store=store)["run"]
+    return analyze(run, out=out, seed=seed, store=store, progress=progress)

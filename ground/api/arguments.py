@@ -1,0 +1,24 @@
+"""Types and checks that the API's functions share."""
+
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+from ...models.core.errors import InputError
+
+Json = dict[str, Any]
+PathLike = Path | str
+
+
+def one_of(option: str, value: str, choices: Collection[str]) -> Any:
+    """The choice that `value` names, in any letter case."""
+    spelled = value.strip().lower().replace("_", "-")
+    if spelled not in choices:
+        raise InputError(f"{option} is '{value}'. Give one of {', '.join(choices)}.")
+    return spelled
+
+
+def checked_seed(seed: int) -> int:
+    if not 0 <= seed < 2**63:
+        raise InputError(f"--seed is {seed}. Give a whole number from 0 to 2^63 − 1.")
+    return seed

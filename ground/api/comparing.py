@@ -1,0 +1,79 @@
+"""Scoring a stored mirror against its parent."""
+
+import dataclasses
+from collections.abc import Callable
+
+from ...logs.store import Store
+from ...models.core.arrays import FloatArray
+from ...models.core.errors import InputError
+from ...models.core.timeline import TICK_HZ
+from ...models.ensemble.prediction import QUANTITIES, Prediction
+from ...models.ensemble.scoring import Score, by_update_interval, scorable, score
+from ...models.quadrotor.flight_log import FlightLog, flight_log
+from .arguments import Json, PathLike
+from .flight import READ_STREAMS, CannotAnalyzeError
+
+DESCRIBING = (
+    "parent",
+    "ensemble",
+    "mode",
+    "horizon_s",
+    "update_interval_s",
+    "fit_on",
+    "uses_own_past",
+    "motors",
+)
+
+
+def compare(mirror: str, *, store: PathLike | None = None) -> Json:
+    """Score a mirror's mean and bands against its parent, at the horizon's end and at each stored lead.
+
+    Errors are mean norms over windows, in SI. Coverage, half-width and RMSE are counted per axis. A quantity
+    that the log does not hold is None.
+    """
+    opened = Store(store)
+    name = opened.resolve(mirror)
+    attributes = opened.attributes(name)
+    if attributes["kind"] != "mirror":
+        raise InputError(f"{name}: not a mirror. Make one with `mirrorrig mirror {name}`, and compare that.")
+    parent = opened.read(attributes["parent"], READ_STREAMS).recording
+    return compare_with(
+        opened, name, flight_log(parent, attributes["motors"], attributes["speed_scale_rad_s"])
+    )
+
+
+def read_prediction(store: Store, mirror: str) -> Prediction:
+    return Prediction.from_stream(store.read(mirror, ["prediction"]).recording.streams["prediction"])
+
+
+def compare_with(store: Store, mirror: str, log: FlightLog) -> Json:
+    prediction, attributes = read_prediction(store, mirror), store.attributes(mirror)
+    scored = scorable(log, prediction.starts, prediction.leads[-1])
+    if not scored.any():
+        raise CannotAnalyzeError(
+            f"{mirror}: every window meets a gap or the ground. Mirror with a shorter --horizon."
+        )
+    scores, leads = score(log, prediction[scored]), prediction.leads
+
+    def by_quantity(measure: str, summarise: Callable[[FloatArray], FloatArray]) -> Json:
+        return {
+            name: summarise(getattr(scores[name], measure)).tolist() if name in scores else None
+            for name in QUANTITIES
+        }
+
+    measures = [field.name for field in dataclasses.fields(Score)]
+    return {
+        "run": mirror,
+        **{key: attributes[key] for key in DESCRIBING},
+        "windows": int(scored.sum()),
+        "windows_left_out": int((~scored).sum()),
+        "diverged_share": prediction.diverged_share,
+        **{measure: by_quantity(measure, lambda by_lead: by_lead[-1]) for measure in measures},
+        "by_horizon": {"horizon_s": (leads / TICK_HZ).tolist()}
+        | {measure: by_quantity(measure, lambda by_lead: by_lead) for measure in measures},
+        "by_update_interval": {"update_interval_s": (leads / TICK_HZ).tolist()}
+        | {
+            measure: by_quantity(measure, lambda by_lead: by_update_interval(by_lead, leads))
+            for measure in ("error", "coverage_90")
+        },
+    }

@@ -1,0 +1,124 @@
+"""A stored flight with the settings that it is read under. What several steps need is worked out once."""
+
+import contextlib
+import dataclasses
+from collections.abc import Iterator
+from functools import cached_property
+from importlib.metadata import version
+from pathlib import Path
+
+from ...calibration.flight.refinement import refine_vehicle
+from ...logs.store import Run, Store
+from ...models.core.errors import InputError
+from ...models.ensemble.coordinates import Coordinates
+from ...models.ensemble.decoding import DecodedFlight, Decoder, load_decoder
+from ...models.ensemble.estimates import Completion
+from ...models.networks.network import SHIPPED
+from ...models.quadrotor.airborne import why_grounded
+from ...models.quadrotor.flight_log import FlightLog, Motors, choose_motors, flight_log
+from ...models.quadrotor.vehicle_file import Vehicle, load_vehicle
+from .arguments import Json, PathLike, checked_seed, one_of
+from .importing import vehicle_attributes
+
+READ_STREAMS = ("imu", "motors", "state", "reference")
+
+
+class CannotAnalyzeError(InputError):
+    """The log is sound and stored, but does not hold what this step needs."""
+
+
+class Settings:
+    """The options that all steps share, checked before anything is stored."""
+
+    def __init__(
+        self,
+        store: PathLike | None,
+        vehicle: PathLike | None = None,
+        motors: str | None = None,
+        models: PathLike | None = None,
+        seed: int = 0,
+    ) -> None:
+        self.store = Store(store)
+        self.vehicle = load_vehicle(vehicle) if vehicle else None
+        self.motors: Motors | None = one_of("--motors", motors, ("command", "speed")) if motors else None
+        self.models = Path(models) if models else SHIPPED
+        self.seed = checked_seed(seed)
+
+    @cached_property
+    def decoder(self) -> Decoder:
+        return load_decoder(self.models)
+
+    def flight(self, run: str) -> "Flight":
+        """Open a run by its id or a prefix of it. A mirror's id stands for the run that it imitates."""
+        resolved = self.store.resolve(run)
+        stored = self.store.read(self.store.attributes(resolved)["parent"] or resolved, READ_STREAMS)
+        described = stored.attributes.get("vehicle")
+        return Flight(
+            self, stored, self.vehicle or (Vehicle(**described) if described else None), self.motors
+        )
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Flight:
+    settings: Settings
+    run: Run
+    vehicle: Vehicle | None
+    wanted_motors: Motors | None
+    speed_scale_rad_s: float | None = None
+
+    @contextlib.contextmanager
+    def explaining(self) -> Iterator[None]:
+        """Name this run in what the maths refuses."""
+        try:
+            yield
+        except CannotAnalyzeError:
+            raise
+        except InputError as error:
+            raise CannotAnalyzeError(f"{self.run.id}: {error}") from None
+
+    @cached_property
+    def motors(self) -> Motors:
+        with self.explaining():
+            return choose_motors(self.run.recording, self.wanted_motors)
+
+    @cached_property
+    def log(self) -> FlightLog:
+        scale = self.speed_scale_rad_s or (self.vehicle.top_speed_rad_s if self.vehicle else None)
+        with self.explaining():
+            log = flight_log(self.run.recording, self.motors, scale)
+            if not log.airborne.any():
+                raise InputError(why_grounded(log.motors))
+        return log
+
+    @cached_property
+    def completion(self) -> Completion:
+        return Completion(self.vehicle, self.log.top_speed_rad_s, self.settings.seed)
+
+    @cached_property
+    def decoded(self) -> DecodedFlight:
+        decoder = self.settings.decoder
+        with self.explaining():
+            return DecodedFlight(decoder, *decoder.watch(self.log), self.settings.seed)
+
+    @cached_property
+    def refined(self) -> Coordinates:
+        with self.explaining():
+            return refine_vehicle(self.decoded.at_end[0], [self.log])
+
+    def alike(self, run: str) -> "Flight":
+        """Another flight of this vehicle, read in the same units."""
+        other = self.settings.flight(run)
+        return dataclasses.replace(
+            other, vehicle=self.vehicle, wanted_motors=self.motors, speed_scale_rad_s=self.log.top_speed_rad_s
+        )
+
+    def identity(self) -> Json:
+        """All that a result depends on beside the run, to be stored with it and hashed into its name."""
+        decoder = self.settings.decoder
+        return {
+            "motors": self.motors,
+            "speed_scale_rad_s": self.log.top_speed_rad_s,
+            "seed": self.settings.seed,
+            "model_hashes": {"adapter": decoder.adapter.card.sha256, "decoder": decoder.flow.card.sha256},
+            "software_version": version("mirrorrig"),
+        } | vehicle_attributes(self.vehicle)

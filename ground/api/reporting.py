@@ -1,0 +1,90 @@
+"""Gathering a run, its decoding and its mirrors into a report."""
+
+import contextlib
+from collections.abc import Sequence
+from pathlib import Path
+
+from ...models.core.errors import InputError
+from ..reports.contents import Contents, Decoding, Mirror, compare_side_by_side
+from ..reports.page import render_page
+from ..reports.verdict import verdict
+from .arguments import Json, PathLike
+from .comparing import read_prediction
+from .decoding import decoded_stream
+from .flight import CannotAnalyzeError, Flight, Settings
+
+
+def report(
+    run: str,
+    *,
+    out: PathLike | None = None,
+    motors: str | None = None,
+    vehicle: PathLike | None = None,
+    models: PathLike | None = None,
+    seed: int = 0,
+    store: PathLike | None = None,
+) -> Json:
+    """Write one self-contained HTML file about a run and the newest of each kind of mirror that it has.
+
+    It goes to `out`, or else into a folder `reports` beside the store.
+    """
+    target = checked_target(out)
+    flight = Settings(store, vehicle, motors, models, seed).flight(run)
+    newest = {}
+    for each in flight.settings.store.runs():
+        if each["parent"] == flight.run.id and each["kind"] == "mirror":
+            kind = ("mode", "horizon_s", "update_interval_s", "motors", "ensemble", "uses_own_past")
+            newest[tuple(each[key] for key in kind)] = each["id"]
+    return report_flight(flight, list(newest.values()), target)
+
+
+def checked_target(out: PathLike | None) -> Path | None:
+    if out is not None and Path(out).suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"{out}: a report is an HTML file. Give --out a name that ends in .html.")
+    return None if out is None else Path(out)
+
+
+def report_flight(
+    flight: Flight, mirrors: Sequence[str], target: Path | None, skipped: Sequence[str] = ()
+) -> Json:
+    store, log = flight.settings.store, flight.log
+    loaded = [
+        Mirror(
+            name,
+            store.attributes(name),
+            read_prediction(store, name),
+            store.read(name, ["members"]).recording.streams["members"],
+        )
+        for name in mirrors
+    ]
+    decoding = None
+    try:
+        decoding = _decoding_of(flight)
+    except CannotAnalyzeError as error:
+        skipped = [*skipped, str(error)]
+    reasons = list(dict.fromkeys(reason.removeprefix(f"{flight.run.id}: ") for reason in skipped))
+    contents = Contents(flight.run, flight.vehicle, log, decoding, compare_side_by_side(log, loaded), reasons)
+    said = verdict(contents)
+    target = target or store.path.absolute().parent / "reports" / f"{flight.run.id}.html"
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        target.write_text(render_page(contents, said), encoding="utf-8")
+    except OSError as error:
+        raise InputError(f"{target}: {error.strerror}. Give --out a place that can be written.") from None
+    return {"run": flight.run.id, "report": str(target.absolute()), "verdict": said._asdict()}
+
+
+def _decoding_of(flight: Flight) -> Decoding:
+    members, outside_range = flight.decoded.at_end
+    best = members
+    with contextlib.suppress(CannotAnalyzeError):  # too short a flight; the decoded members stand
+        best = flight.refined
+    completion, dynamics = flight.completion, best.dynamics()
+    return Decoding(
+        over_time=decoded_stream(flight),
+        decoded=completion.theta(members.dynamics()),
+        refined=None if best is members else completion.theta(dynamics),
+        combinations=completion.combinations(dynamics),
+        members=dynamics,
+        outside_range=outside_range,
+    )

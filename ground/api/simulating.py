@@ -1,0 +1,106 @@
+"""Simulated flights, stored as runs."""
+
+from importlib.metadata import version
+
+import numpy as np
+
+from ...logs.store import Store, run_id
+from ...models.core import references
+from ...models.core.errors import InputError
+from ...models.core.signals import MOTOR_ORDER
+from ...models.ensemble.closed_loop import Controller
+from ...models.networks.network import SHIPPED, load_policy
+from ...models.quadrotor import simulator
+from ...models.quadrotor.disturbances import Disturbances, with_weak_rotor
+from ...models.quadrotor.fleet import RATE_HZ
+from ...models.quadrotor.settings import OuterGains, Sensors
+from ...models.quadrotor.vehicle_file import load_vehicle
+from .arguments import Json, PathLike, checked_seed, one_of
+from .importing import vehicle_attributes
+
+REFERENCES = {
+    "hover": references.hover,
+    "steps": lambda duration_s: references.steps(hold_s=duration_s / 7),
+    "lemniscate": lambda duration_s: references.lemniscate(duration_s=duration_s),
+    "excitation": references.excitation,
+}
+DURATION_LIMITS_S = (1.0, 3600.0)
+WEAK_ROTOR_LOSS = 0.15
+LOST_ERROR_M = 10.0
+
+# A small quadrotor indoors, under motion capture.
+SENSORS = Sensors(
+    gyro_noise=0.01,
+    gyro_filter=0.002,
+    accel_noise=0.2,
+    accel_filter=0.003,
+    position_noise=5e-4,
+    velocity_noise=0.005,
+    attitude_noise=1e-3,
+)
+ROUGHNESS_M_S2 = 0.03
+
+
+def simulate(
+    reference: str = "lemniscate",
+    *,
+    vehicle: PathLike = "crazyflie21-brushless",
+    inner_loop: str = "policy",
+    duration_s: float = 20.0,
+    weak_rotor: str | None = None,
+    models: PathLike | None = None,
+    seed: int = 0,
+    store: PathLike | None = None,
+) -> Json:
+    """Fly one simulated vehicle, with sensor noise and light gusts, and store the flight at 500 Hz.
+
+    `inner_loop` is "policy", or "k-theta" for the parametric loop given the vehicle file. `weak_rotor` names
+    a rotor that makes 15% less thrust than the file says.
+    """
+    reference = one_of("the reference", reference, REFERENCES)
+    inner_loop = one_of("--inner-loop", inner_loop, ("policy", "k-theta"))
+    if not DURATION_LIMITS_S[0] <= duration_s <= DURATION_LIMITS_S[1]:
+        raise InputError(
+            f"--duration is {duration_s}. Give {DURATION_LIMITS_S[0]:g} to {DURATION_LIMITS_S[1]:g} s."
+        )
+    described = load_vehicle(vehicle)
+    nominal = actual = described.parameters()
+    if weak_rotor is not None:
+        rotor = MOTOR_ORDER.index(one_of("--weak-rotor", weak_rotor.replace("-", " "), MOTOR_ORDER))
+        actual = with_weak_rotor(nominal, rotor, WEAK_ROTOR_LOSS)
+    policy = load_policy(models or SHIPPED) if inner_loop == "policy" else None
+    controller = Controller(OuterGains(), SENSORS, nominal.dynamics(), policy)
+    air = Disturbances(force_gust=ROUGHNESS_M_S2, torque_gust=ROUGHNESS_M_S2 * actual.dynamics().authority)
+    path = REFERENCES[reference](duration_s)
+    channels = [*simulator.LOG_CHANNELS, *(policy.adapter.card.outputs if policy and policy.adapter else ())]
+    flights = simulator.simulate(
+        controller.setup(actual.dynamics(), air),
+        path,
+        policy=policy,
+        channels=channels,
+        log_rate_hz=RATE_HZ,
+        seed=checked_seed(seed),
+    )
+
+    error_m = np.linalg.norm(
+        flights["position"][0, :: RATE_HZ // references.REFERENCE_RATE_HZ] - path.position, axis=1
+    )
+    if not (error_m < LOST_ERROR_M).all():
+        raise InputError(
+            f"{vehicle}: the {inner_loop} loop lost control of this vehicle. "
+            "Check its file, or try the other --inner-loop."
+        )
+    attributes = {
+        "kind": "simulated",
+        "parent": None,
+        "emulated": False,
+        "trial": {"reference": reference, "duration_s": duration_s},
+        "controller": controller.as_json(),
+        "true_parameters": actual.first_as_json(),
+        "air": air.first_as_json(),
+        "seed": seed,
+        "software_version": version("mirrorrig"),
+    } | vehicle_attributes(described)
+    run = run_id(f"simulated-{reference}", attributes)
+    Store(store).write(run, attributes, flights.recording(0, path, float(actual.top_speed[0])))
+    return {"run": run, "duration_s": path.duration_s, "position_rmse_m": float(np.sqrt((error_m**2).mean()))}

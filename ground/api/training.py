@@ -1,0 +1,65 @@
+"""Training the networks. These two functions need the `train` extra."""
+
+import importlib.util
+from pathlib import Path
+from typing import Any
+
+from ...models.core.errors import InputError
+from ...models.core.progress import Progress, quietly
+from ...models.networks.network import SHIPPED
+from .arguments import Json, PathLike, checked_seed
+
+
+def _recipe(seed: int, **sizes: int | None) -> dict[str, Any]:
+    if missing := [
+        name for name in ("torch", "onnx", "onnxscript") if importlib.util.find_spec(name) is None
+    ]:
+        raise InputError(f'training needs {", ".join(missing)}. In the checkout, run: pip install ".[train]"')
+    for name, size in sizes.items():
+        if size is not None and size < (64 if name == "vehicles" else 1):
+            raise InputError(f"--{name} is {size}. Give at least {64 if name == 'vehicles' else 1}.")
+    return {"seed": checked_seed(seed)} | {name: size for name, size in sizes.items() if size is not None}
+
+
+def train_policy(
+    out: PathLike = "trained",
+    *,
+    seed: int = 0,
+    rounds: int | None = None,
+    vehicles: int | None = None,
+    steps: int | None = None,
+    overwrite: bool = False,
+    progress: Progress = quietly,
+) -> Json:
+    """Train encoder, adapter and policy together, into `out`. An interrupted training carries on."""
+    recipe = _recipe(seed, rounds=rounds, vehicles=vehicles, steps=steps)
+    from ...models.training import policy
+
+    return {"out": str(out)} | policy.train_policy(
+        Path(out), policy.PolicyRecipe(**recipe), overwrite, progress
+    )
+
+
+def train_decoder(
+    out: PathLike = "trained",
+    *,
+    policy: PathLike | None = None,
+    seed: int = 0,
+    rounds: int | None = None,
+    width: int | None = None,
+    vehicles: int | None = None,
+    steps: int | None = None,
+    overwrite: bool = False,
+    progress: Progress = quietly,
+) -> Json:
+    """Train the flow and both regressions, into the folder `out`. An interrupted training carries on.
+
+    They read the policy in the folder `policy`: by default the one in `out`, and else the shipped one.
+    """
+    recipe = _recipe(seed, rounds=rounds, width=width, vehicles=vehicles, steps=steps)
+    from ...models.training import decoder
+
+    folder = Path(policy or (out if (Path(out) / "policy.json").exists() else SHIPPED))
+    return {"out": str(out)} | decoder.train_decoder(
+        folder, Path(out), decoder.DecoderRecipe(**recipe), overwrite, progress
+    )

@@ -1,0 +1,237 @@
+"""The `mirrorrig` command."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from .. import api
+from . import options, train, views
+from .output import run
+
+app = typer.Typer(
+    help="Tell what vehicle a flight log came from, what it will do next, and how far to trust that.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.add_typer(train.app, name="train")
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(version("mirrorrig"))
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    _: Annotated[
+        bool, Option("--version", callback=_show_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+@app.command()
+def demo(
+    out: options.ReportFile = None,
+    seed: options.Seed = 0,
+    store: options.Store = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Fly a simulated vehicle with a weak rotor, then analyze that flight."""
+    run(
+        lambda progress: api.demo(out=out, seed=seed, store=store, progress=progress), as_json, views.analyzed
+    )
+
+
+@app.command()
+def analyze(
+    source: Annotated[str, Argument(metavar="FILE_OR_RUN", help="A flight log, or a run's id.")],
+    vehicle: options.Vehicle = None,
+    columns: options.Columns = None,
+    fit_on: Annotated[
+        list[str] | None, Option(metavar="FILE_OR_RUN", help="Learn from this other flight. Repeat for more.")
+    ] = None,
+    horizon: options.Horizon = None,
+    update_interval: options.UpdateInterval = None,
+    motors: options.Motors = None,
+    out: options.ReportFile = None,
+    models: options.Models = None,
+    seed: options.Seed = 0,
+    store: options.Store = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Import, decode, mirror, compare and report."""
+    run(
+        lambda progress: api.analyze(
+            source,
+            vehicle=vehicle,
+            columns=columns,
+            fit_on=fit_on or (),
+            horizon_s=horizon,
+            update_interval_s=update_interval,
+            motors=motors,
+            out=out,
+            models=models,
+            seed=seed,
+            store=store,
+            progress=progress,
+        ),
+        as_json,
+        views.analyzed,
+    )
+
+
+@app.command("import")
+def import_log(
+    file: Annotated[Path, Argument(metavar="FILE", help="A Crazyflie uSD log, or a CSV file.")],
+    vehicle: options.Vehicle = None,
+    columns: options.Columns = None,
+    store: options.Store = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Put a flight log into the store."""
+    run(
+        lambda _: api.import_log(file, vehicle=vehicle, columns=columns, store=store), as_json, views.imported
+    )
+
+
+@app.command()
+def simulate(
+    reference: Annotated[
+        str, Argument(metavar="REFERENCE", help="hover, steps, lemniscate or excitation.")
+    ] = "lemniscate",
+    vehicle: options.Vehicle = "crazyflie21-brushless",
+    inner_loop: Annotated[str, Option(metavar="policy|k-theta", help="What drives the motors.")] = "policy",
+    duration: Annotated[float, Option(metavar="S", help="How long to fly.")] = 20.0,
+    weak_rotor: Annotated[
+        str | None, Option(metavar="NAME", help="A rotor that is 15% weak, such as rear-left.")
+    ] = None,
+    models: options.Models = None,
+    seed: options.Seed = 0,
+    store: options.Store = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Fly a simulated vehicle, and store the flight."""
+    run(
+        lambda _: api.simulate(
+            reference,
+            vehicle=vehicle or "",
+            inner_loop=inner_loop,
+            duration_s=duration,
+            weak_rotor=weak_rotor,
+            models=models,
+            seed=seed,
+            store=store,
+        ),
+        as_json,
+        views.simulated,
+    )
+
+
+@app.command()
+def runs(store: options.Store = None, as_json: options.AsJson = False) -> None:
+    """List the runs in the store."""
+    run(lambda _: api.runs(store=store), as_json, views.runs)
+
+
+@app.command()
+def decode(
+    flight: options.Run,
+    motors: options.Motors = None,
+    refine: Annotated[
+        bool, Option("--refine", help="Also fit the decoded vehicles to the whole flight.")
+    ] = False,
+    vehicle: options.Vehicle = None,
+    models: options.Models = None,
+    seed: options.Seed = 0,
+    store: options.Store = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Tell the vehicle's 19 parameters from its motors and IMU."""
+    run(
+        lambda _: api.decode(
+            flight, motors=motors, refine=refine, vehicle=vehicle, models=models, seed=seed, store=store
+        ),
+        as_json,
+        views.decoded,
+    )
+
+
+@app.command()
+def mirror(
+    flight: options.Run,
+    ensemble: Annotated[str, Option(metavar="NAME", help="nominal, prior, decoded or refined.")] = "decoded",
+    fit_on: Annotated[
+        list[str] | None,
+        Option(metavar="RUN", help="Learn from this other run, not from this one's past. Repeat for more."),
+    ] = None,
+    mode: Annotated[str, Option(metavar="NAME", help="motor-driven or closed-loop.")] = "motor-driven",
+    horizon: options.Horizon = None,
+    update_interval: options.UpdateInterval = None,
+    motors: options.Motors = None,
+    vehicle: options.Vehicle = None,
+    models: options.Models = None,
+    seed: options.Seed = 0,
+    store: options.Store = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Simulate an ensemble of models beside a run."""
+    run(
+        lambda _: api.mirror(
+            flight,
+            ensemble=ensemble,
+            fit_on=fit_on or (),
+            mode=mode,
+            horizon_s=horizon,
+            update_interval_s=update_interval,
+            motors=motors,
+            vehicle=vehicle,
+            models=models,
+            seed=seed,
+            store=store,
+        ),
+        as_json,
+        views.mirrored,
+    )
+
+
+@app.command()
+def compare(
+    mirror: Annotated[str, Argument(metavar="MIRROR", help="A mirror's id, or the start of one.")],
+    store: options.Store = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Score a mirror against the run that it imitates."""
+    run(lambda _: api.compare(mirror, store=store), as_json, views.compared)
+
+
+@app.command()
+def report(
+    flight: options.Run,
+    out: options.ReportFile = None,
+    motors: options.Motors = None,
+    vehicle: options.Vehicle = None,
+    models: options.Models = None,
+    seed: options.Seed = 0,
+    store: options.Store = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Write one self-contained HTML file about a run and its mirrors."""
+    run(
+        lambda _: api.report(
+            flight, out=out, motors=motors, vehicle=vehicle, models=models, seed=seed, store=store
+        ),
+        as_json,
+        views.reported,
+    )
+
+
+def main() -> None:
+    app(prog_name="mirrorrig")

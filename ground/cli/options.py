@@ -1,0 +1,44 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+AsJson = Annotated[bool, Option("--json", help="Print one JSON value, and nothing else, on standard output.")]
+Store = Annotated[
+    Path | None,
+    Option(metavar="DIR", help="Where runs are kept.", show_default="$MIRRORRIG_STORE, else runs.zarr"),
+]
+Run = Annotated[str, Argument(metavar="RUN", help="A run's id, or the start of one.")]
+Vehicle = Annotated[
+    str | None,
+    Option(metavar="FILE|NAME", help="A vehicle file, or crazyflie21, crazyflie21-brushless or quad-1kg."),
+]
+Columns = Annotated[
+    Path | None, Option(metavar="FILE", help="A column map, for a CSV file in no known layout.")
+]
+Motors = Annotated[
+    str | None,
+    Option(metavar="command|speed", help="Which motor signal to read.", show_default="commands, if logged"),
+]
+Models = Annotated[
+    Path | None,
+    Option(metavar="DIR", help="A folder of networks from `train`.", show_default="the shipped ones"),
+]
+Seed = Annotated[int, Option(help="The same seed gives the same result.")]
+Horizon = Annotated[
+    float | None, Option(metavar="S", help="How far each window predicts.", show_default="0.5; closed-loop 2")
+]
+UpdateInterval = Annotated[
+    float | None,
+    Option(
+        metavar="S",
+        help="How often a window restarts from the measured state.",
+        show_default="0.1; closed-loop 1",
+    ),
+]
+ReportFile = Annotated[
+    Path | None,
+    Option(metavar="FILE", help="Where the report goes.", show_default="reports/RUN.html, beside the store"),
+]

@@ -1,0 +1,165 @@
+"""Results as people read them in a terminal."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from rich import box
+from rich.console import Group, RenderableType
+from rich.table import Column, Table
+from rich.text import Text
+
+from .output import printable
+
+Result = Mapping[str, Any]
+QUANTITY_HEADINGS = {
+    "position": "position m",
+    "velocity": "velocity m/s",
+    "attitude": "attitude rad",
+    "rate": "rate rad/s",
+}
+
+
+def _table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:
+    columns = (Column(heading, overflow="fold", no_wrap=index == 0) for index, heading in enumerate(headings))
+    table = Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    for row in rows:
+        table.add_row(*(Text(_cell(value)) for value in row))
+    return table
+
+
+def _cell(value: object) -> str:
+    return "–" if value is None else f"{value:.3g}" if isinstance(value, float) else printable(value)
+
+
+def _labelled(rows: Iterable[tuple[str, object]]) -> Table:
+    grid = Table.grid(Column(style="bold", no_wrap=True), Column(overflow="fold"), padding=(0, 2))
+    for label, value in rows:
+        grid.add_row(label, Text(_cell(value)))
+    return grid
+
+
+def _listed(label: str, lines: Iterable[str]) -> list[tuple[str, object]]:
+    return [(label if index == 0 else "", line) for index, line in enumerate(lines)]
+
+
+def _source_of(mirror: Result) -> str:
+    if mirror["uses_own_past"]:
+        return "this flight's own past"
+    count = len(mirror["fit_on"])
+    return f"{count} other flight{'s' * (count > 1)}" if count else "no flight"
+
+
+def imported(result: Result) -> RenderableType:
+    streams = [f"{name}: {', '.join(signals)}" for name, signals in result["streams"].items()]
+    head = [("Run", result["run"]), ("Duration", f"{result['duration_s']:.2f} s")]
+    return _labelled(head + _listed("Streams", streams) + _listed("Notes", result["notes"]))
+
+
+def simulated(result: Result) -> RenderableType:
+    return _labelled([("Run", result["run"]), ("Tracking RMSE", f"{result['position_rmse_m']:.3f} m")])
+
+
+def runs(listed: Sequence[Result]) -> RenderableType:
+    if not listed:
+        return Text("No runs yet. Try `mirrorrig demo`, or `mirrorrig analyze FILE`.")
+    rows = [
+        (run["id"], run["kind"], run["status"], run["duration_s"], run["parent"] or run["vehicle_id"])
+        for run in listed
+    ]
+    return _table(("id", "kind", "status", "s", "vehicle, or parent"), rows)
+
+
+def decoded(result: Result) -> RenderableType:
+    rows = [
+        (
+            name,
+            each["median"],
+            f"{each['low']:.3g} to {each['high']:.3g}",
+            each["nominal"],
+            each["units"],
+            each["source"],
+        )
+        for name, each in result["parameters"].items()
+    ]
+    head: list[tuple[str, object]] = [
+        ("Run", result["run"]),
+        ("Ensemble", f"{result['ensemble']}, from motor {result['motors']}s and the IMU"),
+    ]
+    if result["outside_training_range"]:
+        head.append(("Warning", "Outside the decoder's training range. Do not trust these numbers."))
+    return Group(
+        _labelled(head), "", _table(("parameter", "median", "90% interval", "file", "units", "source"), rows)
+    )
+
+
+def mirrored(result: Result) -> RenderableType:
+    how = "{mode}, {horizon_s:g} s ahead, restarted every {update_interval_s:g} s".format_map(result)
+    return _labelled(
+        [
+            ("Mirror", result["run"]),
+            ("Of", result["parent"]),
+            ("Ensemble", f"{result['ensemble']}, having seen {_source_of(result)}"),
+            ("Prediction", how),
+        ]
+    )
+
+
+def compared(result: Result) -> RenderableType:
+    measures = {
+        "error": "error",
+        "hold_error": "error of holding",
+        "coverage_90": "90% coverage",
+        "half_width": "band half-width",
+        "rmse": "RMSE per axis",
+    }
+    rows = [
+        (label, *(result[measure][name] for name in QUANTITY_HEADINGS)) for measure, label in measures.items()
+    ]
+    windows = (
+        f"{result['windows']} windows scored, {result['windows_left_out']} left out for gaps or the ground"
+    )
+    return Group(
+        mirrored(result),
+        "",
+        _table((f"at {result['horizon_s']:g} s", *QUANTITY_HEADINGS.values()), rows),
+        "",
+        windows,
+    )
+
+
+def reported(result: Result) -> RenderableType:
+    verdict = result["verdict"]
+    said = [
+        ("Vehicle", verdict["vehicle"]),
+        ("Mirror", verdict["prediction"]),
+        *_listed("Look at", verdict["findings"] or ["Nothing looks wrong."]),
+    ]
+    # Not in a table, which would break a long path over lines.
+    return Group(
+        _labelled([("Run", result["run"]), *said]),
+        "",
+        Text(f"Report: {printable(result['report'])}", overflow="ignore", no_wrap=True),
+    )
+
+
+def analyzed(result: Result) -> RenderableType:
+    if result["stopped"]:
+        return _labelled(
+            [
+                ("Run", f"{result['run']} is stored"),
+                ("Stopped", result["stopped"].removeprefix(f"{result['run']}: ")),
+            ]
+        )
+    return reported(result)
+
+
+def trained(result: Result) -> RenderableType:
+    scores = json.dumps(result["scores"]) if "flying_share" in result["scores"] else "in the cards"
+    return _labelled(
+        [
+            ("Written to", result["out"]),
+            ("Took", f"{result['wall_time_s']} s on {result['device']}"),
+            ("Scores", scores),
+        ]
+    )

@@ -1,0 +1,48 @@
+import numpy as np
+import pytest
+
+from mirrorrig.logs.importers import read_log
+from mirrorrig.models.quadrotor.airborne import airborne
+from mirrorrig.models.quadrotor.flight_log import flight_log
+
+
+def still(level, ticks=500):
+    rng = np.random.default_rng(0)
+    return (
+        np.full((ticks, 4), level),
+        rng.normal(0.01, 0.02, (ticks, 3)),
+        rng.normal((0, 0, 9.8), 0.5, (ticks, 3)),
+    )
+
+
+@pytest.mark.parametrize("level", [0.0, 0.11, 0.45])
+@pytest.mark.parametrize("position", [None, np.full((500, 3), 0.03)])
+def test_shaking_on_the_ground_is_no_flight(level, position):
+    assert not airborne(*still(level), position).any()
+
+
+def test_running_up_on_a_table_is_no_flight():
+    motors, gyro, accel = still(0.45)
+    motors[:100] = 0
+    assert not airborne(motors, gyro, accel, np.full((500, 3), 0.8)).any()
+
+
+def test_a_log_that_starts_in_a_steady_hover_is_airborne():
+    assert airborne(*still(0.55), np.full((500, 3), 1.0)).all()
+
+
+@pytest.mark.parametrize(
+    ("name", "rows_above_25_cm"), [("B3_figure8_medium_rep1", 1680), ("B2_circle_fast_rep1", 1879)]
+)
+def test_real_flights_are_airborne_when_they_are_off_the_ground(flights, name, rows_above_25_cm):
+    log = flight_log(read_log(flights / "nanobench" / f"{name}.csv").recording, "command")
+    height = log.state[:, 2]
+    assert (log.airborne & (height > 0.25)).sum() == pytest.approx(rows_above_25_cm, abs=5)
+    assert not log.airborne[height < 0.08].any()
+
+
+def test_a_real_flight_without_position_ends_at_its_tumble(flights):
+    log = flight_log(read_log(flights / "usd-arpl" / "log10").recording, "command")
+    flown_s = log.time_s[log.airborne]
+    assert 5.1 < flown_s[0] < 8 and 40 < flown_s[-1] < 43.3
+    assert np.linalg.norm(log.gyro[log.airborne], axis=1).max() <= 20
