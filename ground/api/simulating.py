@@ -11,9 +11,10 @@ from ...models.core.signals import MOTOR_ORDER
 from ...models.ensemble.closed_loop import Controller
 from ...models.networks.network import SHIPPED, load_policy
 from ...models.quadrotor import simulator
-from ...models.quadrotor.disturbances import Disturbances, with_weak_rotor
+from ...models.quadrotor.disturbances import with_weak_rotor
 from ...models.quadrotor.fleet import RATE_HZ
-from ...models.quadrotor.settings import OuterGains, Sensors
+from ...models.quadrotor.population import INDOOR_SENSORS, indoor_air
+from ...models.quadrotor.settings import OuterGains
 from ...models.quadrotor.vehicle_file import load_vehicle
 from .arguments import Json, PathLike, checked_seed, one_of
 from .importing import vehicle_attributes
@@ -27,18 +28,6 @@ REFERENCES = {
 DURATION_LIMITS_S = (1.0, 3600.0)
 WEAK_ROTOR_LOSS = 0.15
 LOST_ERROR_M = 10.0
-
-# A small quadrotor indoors, under motion capture.
-SENSORS = Sensors(
-    gyro_noise=0.01,
-    gyro_filter=0.002,
-    accel_noise=0.2,
-    accel_filter=0.003,
-    position_noise=5e-4,
-    velocity_noise=0.005,
-    attitude_noise=1e-3,
-)
-ROUGHNESS_M_S2 = 0.03
 
 
 def simulate(
@@ -69,8 +58,8 @@ def simulate(
         rotor = MOTOR_ORDER.index(one_of("--weak-rotor", weak_rotor.replace("-", " "), MOTOR_ORDER))
         actual = with_weak_rotor(nominal, rotor, WEAK_ROTOR_LOSS)
     policy = load_policy(models or SHIPPED) if inner_loop == "policy" else None
-    controller = Controller(OuterGains(), SENSORS, nominal.dynamics(), policy)
-    air = Disturbances(force_gust=ROUGHNESS_M_S2, torque_gust=ROUGHNESS_M_S2 * actual.dynamics().authority)
+    controller = Controller(OuterGains(), INDOOR_SENSORS, nominal.dynamics(), policy)
+    air = indoor_air(actual.dynamics())
     path = REFERENCES[reference](duration_s)
     channels = [*simulator.LOG_CHANNELS, *(policy.adapter.card.outputs if policy and policy.adapter else ())]
     flights = simulator.simulate(

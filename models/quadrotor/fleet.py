@@ -144,6 +144,20 @@ class Fleet:
     def set_air(self, air: Disturbances) -> None:
         layout.load_air(self._tiles, air, STEP_S * OUTER_STEPS)
 
+    def aim_at(
+        self, position: FloatArray, velocity: FloatArray, acceleration: FloatArray, heading_rad: float
+    ) -> None:
+        """Replace the references by one sample, which every vehicle follows until the next call."""
+        sample = Reference(
+            position[None],
+            velocity[None],
+            acceleration[None],
+            np.zeros((1, 3)),
+            np.array([heading_rad]),
+            np.zeros(1),
+        )
+        self._targets = target_rows(sample)[None]
+
     def settle_motors(self, commands: ArrayLike) -> None:
         """Have the rotors turn as if `commands` had always been held."""
         self.write("motor_command", commands)

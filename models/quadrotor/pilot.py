@@ -105,13 +105,16 @@ class Pilot:
         }
 
     def step(self) -> None:
+        self.step_beside(flying=True, by_outer_loop=self._drives_motors, by_rate_loop=not self._drives_motors)
+
+    def step_beside(self, flying: bool, by_outer_loop: bool, by_rate_loop: bool) -> None:
+        """Step with these of the fleet's own loops. Unless the policy is `flying`, only the adapter runs."""
         fleet = self._fleet
-        motors = self._drives_motors
-        sensed = fleet.advance(1, self._rows, by_outer_loop=motors, by_rate_loop=not motors)[0].T
+        sensed = fleet.advance(1, self._rows, by_outer_loop=by_outer_loop, by_rate_loop=by_rate_loop)[0].T
         for name in self._wanted:
             values = sensed[:, self._columns[SIGNALS[name][1]]]
             self.signals[name] = self._derive[name](values) if name in self._derive else values
-        if outputs := self.policy.offer(fleet.step, self.signals):
+        if flying and (outputs := self.policy.offer(fleet.step, self.signals)):
             if self.overruled is not None and self.overruled.any():
                 by_rate_loop = fleet.read("rate_loop_command")
                 outputs["motor_command"] = np.where(

@@ -30,6 +30,24 @@ STANDARD = Population((0.027, 2.5), (1.6, 5.0), (0.010, 0.100), 0.010, 1.0, 0.0,
 # The prior. A loaded brushed Crazyflie lifts 1.3 times its weight and lags by 85 ms; it must be well inside.
 BROAD = Population((0.018, 3.0), (1.2, 7.0), (0.008, 0.160), 0.012, 2.0, 0.75, 0.75)
 
+# A small quadrotor indoors, under motion capture.
+INDOOR_SENSORS = Sensors(
+    gyro_noise=0.01,
+    gyro_filter=0.002,
+    accel_noise=0.2,
+    accel_filter=0.003,
+    position_noise=5e-4,
+    velocity_noise=0.005,
+    attitude_noise=1e-3,
+)
+INDOOR_ROUGHNESS_M_S2 = 0.03
+
+
+def indoor_air(dynamics: Dynamics) -> Disturbances:
+    return Disturbances(
+        force_gust=INDOOR_ROUGHNESS_M_S2, torque_gust=INDOOR_ROUGHNESS_M_S2 * dynamics.authority
+    )
+
 
 def typical_arm_m(mass_kg: FloatArray) -> FloatArray:
     """46 mm at 30 g, as on a Crazyflie, and 0.2 m at 1 kg."""

@@ -1,0 +1,93 @@
+"""Things that are made to happen in a flight: disturbances, faults and notes."""
+
+import tomllib
+from typing import Annotated, Literal, Self
+
+from pydantic import BeforeValidator, Field, ValidationError, model_validator
+
+from .errors import InputError
+from .signals import MOTOR_ORDER
+from .toml_files import Table, describe_invalid
+
+# What each kind of event needs beside its time.
+NEEDS = {
+    "packet_loss": ("fraction",),
+    "delay": ("delay_s",),
+    "cut_link": (),
+    "freeze_mocap": (),
+    "battery_sag": ("fraction",),
+    "weak_rotor": ("rotor", "fraction"),
+    "payload": ("mass_kg",),
+    "wind": ("velocity_m_s",),
+    "push": ("force_n",),
+    "note": ("text",),
+}
+Kind = Literal[
+    "packet_loss",
+    "delay",
+    "cut_link",
+    "freeze_mocap",
+    "battery_sag",
+    "weak_rotor",
+    "payload",
+    "wind",
+    "push",
+    "note",
+]
+Triple = tuple[float, float, float]
+
+
+def _spelled_with(separator: str) -> BeforeValidator:
+    def respell(value: object) -> object:
+        words = value.lower().replace("-", " ").replace("_", " ").split() if isinstance(value, str) else None
+        return value if words is None else separator.join(words)
+
+    return BeforeValidator(respell)
+
+
+class Event(Table):
+    """Without `duration_s`, it lasts to the end of the flight. Vectors are in the world; an offset is in the body."""
+
+    kind: Annotated[Kind, _spelled_with("_")]
+    at_s: float = Field(default=0.0, ge=0)
+    duration_s: float | None = Field(default=None, gt=0)
+    fraction: float | None = Field(default=None, gt=0, le=1)
+    delay_s: float | None = Field(default=None, gt=0, le=10)
+    rotor: Annotated[str, _spelled_with(" ")] | None = None
+    mass_kg: float | None = Field(default=None, gt=0, le=25)
+    offset_m: Triple = (0.0, 0.0, 0.0)
+    velocity_m_s: Triple | None = None
+    force_n: Triple | None = None
+    text: str | None = Field(default=None, max_length=2000)
+
+    @model_validator(mode="after")
+    def _has_what_it_needs(self) -> Self:
+        needed = NEEDS[self.kind]
+        if missing := [name for name in needed if getattr(self, name) is None]:
+            raise ValueError(f"a {self.kind} event needs {' and '.join(missing)}")
+        allowed = {
+            "kind",
+            "at_s",
+            "duration_s",
+            "text",
+            *needed,
+            *(["offset_m"] if self.kind == "payload" else []),
+        }
+        if stray := set(self.model_dump(exclude_defaults=True)) - allowed:
+            raise ValueError(f"{' and '.join(sorted(stray))} means nothing to a {self.kind} event; remove it")
+        if self.rotor is not None and self.rotor not in MOTOR_ORDER:
+            raise ValueError(f"rotor must be one of {', '.join(MOTOR_ORDER)}")
+        return self
+
+
+def parse_event(typed: str) -> Event:
+    """From a kind, then a colon and the inside of a TOML table: `weak_rotor: rotor="rear left", fraction=0.2`."""
+    kind, _, details = typed.partition(":")
+    try:
+        return Event.model_validate({"kind": kind} | tomllib.loads(f"event = {{{details}}}")["event"])
+    except tomllib.TOMLDecodeError:
+        raise InputError(
+            f"--fault '{typed}': write it as in 'weak_rotor: at_s=5, rotor=\"rear left\", fraction=0.2'."
+        ) from None
+    except ValidationError as error:
+        raise InputError(f"--fault '{typed}': {describe_invalid(error)}") from None

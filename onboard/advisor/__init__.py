@@ -1,0 +1,1 @@
+"""The advisor process, which the control loop never waits for."""

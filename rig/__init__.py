@@ -1,0 +1,1 @@
+"""Hardware, real and emulated."""

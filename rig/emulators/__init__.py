@@ -1,0 +1,1 @@
+"""The one physics, behind each firmware's wire protocol."""

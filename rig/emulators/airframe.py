@@ -1,0 +1,208 @@
+"""What every emulated firmware flies: the one physics on a floor, with a battery, an estimator and control loops.
+
+The control loops are ours, tuned to the vehicle as its owner would tune them. A firmware adds its protocol,
+modes, limits and time-outs on top.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ...models.core import rotations
+from ...models.core.arrays import FloatArray
+from ...models.core.events import Event
+from ...models.core.frames import attitude_from_euler, euler_from_attitude
+from ...models.core.references import hover
+from ...models.core.seeds import member_seeds
+from ...models.core.signals import MOTOR_ORDER
+from ...models.networks.network import Policy
+from ...models.quadrotor.disturbances import with_battery_sag, with_payload, with_weak_rotor
+from ...models.quadrotor.fleet import OUTER_STEPS, STEP_S, Fleet, Setup, channel_rows
+from ...models.quadrotor.parameters import Parameters, command_for_thrust, thrust_for_command
+from ...models.quadrotor.pilot import Pilot
+from ...models.quadrotor.population import INDOOR_SENSORS, indoor_air
+from ...models.quadrotor.settings import OuterGains, RateGains
+from .estimator import Estimator
+
+TICK_S = OUTER_STEPS * STEP_S
+FULL_CELL_V, EMPTY_CELL_V = 4.15, 3.2
+ENDURANCE_S = 3600.0  # generous, so that only a fault or a very long day empties it
+LOADED_DROP_V = 0.25  # for each cell, at full command
+
+_CHANNELS = ("position", "velocity", "attitude", "gyro", "accel", "motor_command", "rotor_speed")
+_ROWS = channel_rows(_CHANNELS)
+_ENDS = np.cumsum([3, 3, 4, 3, 3, 4])
+
+
+class Airframe:
+    """A command stays in force until the next. Frames and motor order are ours; the floor is at height 0."""
+
+    def __init__(self, vehicle: Parameters, seed: int, policy: Policy | None = None) -> None:
+        self.time_s = 0.0
+        self.cells = 1 if vehicle.mass[0] < 0.15 else 4
+        self.estimator = Estimator(seed)
+        self._vehicle = self._actual = vehicle
+        self._belief = vehicle.dynamics()
+        self._charge, self._sag = 1.0, 0.0
+        proportional = RateGains.for_vehicle(self._belief).proportional * (1.25, 1.25, 1.5)
+        rate_gains = RateGains(proportional, integral=1.5 * proportional)
+        stiffness = float(np.clip(0.11 / vehicle.motor_time_constant[0], 1.0, 2.0) ** 0.7)
+        usual = OuterGains()
+        self._tilt_time_s = float(usual.tilt_time_constant[0]) / stiffness
+        gains = usual.replace(
+            lateral_frequency=usual.lateral_frequency * stiffness, tilt_time_constant=self._tilt_time_s
+        )
+        setup = Setup(self._belief, gains, self._belief, rate_gains, INDOOR_SENSORS, indoor_air(self._belief))
+        self._fleet = Fleet(setup, [hover(1.0)], member_seeds(seed, "emulator", 1))
+        self._fleet.write("position", (0.0, 0.0, 0.0))
+        self._fleet.write("floor", 0.0)
+        self._fleet.settle_motors(np.zeros(4))
+        self._pilot = Pilot(policy, self._fleet) if policy else None
+        self._mode, self._command = "direct", np.zeros(4)
+        self._take(self._fleet.advance(1, _ROWS, by_rate_loop=False))
+
+    @property
+    def landed(self) -> bool:
+        """The truth. A firmware's land detector needs some time to agree."""
+        return bool(self.position[2] <= 0.0)
+
+    @property
+    def estimated_position(self) -> FloatArray:
+        return self.position + self.estimator.position_error
+
+    @property
+    def estimated_velocity(self) -> FloatArray:
+        return self.velocity + self.estimator.velocity_error
+
+    @property
+    def rotor_speed_rad_s(self) -> FloatArray:
+        return self._speed_fraction * self._actual.top_speed[0]
+
+    @property
+    def battery_fraction(self) -> float:
+        return max((self._resting_cell_v - EMPTY_CELL_V) / (FULL_CELL_V - EMPTY_CELL_V), 0.0)
+
+    @property
+    def battery_v(self) -> float:
+        return self.cells * (self._resting_cell_v - LOADED_DROP_V * float(self.motor_command.mean()) ** 2)
+
+    @property
+    def _resting_cell_v(self) -> float:
+        return (EMPTY_CELL_V + self._charge * (FULL_CELL_V - EMPTY_CELL_V)) * (1 - self._sag)
+
+    @property
+    def latent(self) -> FloatArray:
+        """Of the policy on board, whose adapter watches whoever flies. Zeros if there is none."""
+        return self._pilot.signals["latent"][0] if self._pilot else np.zeros(8)
+
+    def command_for_thrust(self, fraction: float) -> float:
+        """The motor command that gives this fraction of full thrust, for a firmware that knows its thrust curve."""
+        return float(command_for_thrust(np.array(fraction), self._vehicle.thrust_linearity[0]))
+
+    def thrust_for_command(self, command: float) -> float:
+        return float(thrust_for_command(np.array(command), self._vehicle.thrust_linearity[0]))
+
+    def drive_motors(self, commands: ArrayLike) -> None:
+        """Set the motors directly, from 0 to 1: off, idle or overridden. It also clears the integrators."""
+        self._mode, self._command = "direct", np.broadcast_to(np.asarray(commands, float), 4)
+
+    def fly_position(
+        self,
+        position: ArrayLike,
+        heading_rad: float,
+        velocity: ArrayLike = (0, 0, 0),
+        acceleration: ArrayLike = (0, 0, 0),
+    ) -> None:
+        """The position and velocity are judged by the estimate, right or wrong."""
+        self._mode, self._command = "position", np.hstack([position, velocity, acceleration, heading_rad])
+
+    def fly_attitude(
+        self, roll_rad: float, pitch_rad: float, yaw_rate_rad_s: float, collective: float
+    ) -> None:
+        """`collective` is the mean motor command, from 0 to 1."""
+        self._mode, self._command = (
+            "attitude",
+            np.array([self._lift(collective), roll_rad, pitch_rad, yaw_rate_rad_s]),
+        )
+
+    def fly_rates(self, rates_rad_s: ArrayLike, collective: float) -> None:
+        self._mode, self._command = "rates", np.hstack([self._lift(collective), rates_rad_s])
+
+    def fly_learned(self, rates_rad_s: ArrayLike, thrust_m_s2: float) -> None:
+        """Let the policy drive the motors."""
+        self._mode, self._command = "learned", np.hstack([thrust_m_s2, rates_rad_s])
+
+    def set_events(self, events: Sequence[Event]) -> None:
+        """Make the vehicle and its air what these events, and no others, make them."""
+        actual, wind, force, self._sag = self._vehicle, np.zeros(3), np.zeros(3), 0.0
+        for event in events:
+            if event.kind == "payload":
+                actual = with_payload(actual, event.mass_kg or 0.0, event.offset_m)
+            elif event.kind == "weak_rotor":
+                actual = with_weak_rotor(
+                    actual, MOTOR_ORDER.index(event.rotor), min(event.fraction or 0.0, 0.999)
+                )
+            elif event.kind == "battery_sag":
+                self._sag = min(max(self._sag, event.fraction or 0.0), 0.99)
+            wind += event.velocity_m_s or 0.0
+            force += event.force_n or 0.0
+        self._actual = with_battery_sag(actual, self._sag)
+        self._fleet.set_dynamics(self._actual.dynamics())
+        self._fleet.set_air(indoor_air(self._belief).replace(wind=wind, push=force / actual.mass[0]))
+
+    def tick(self) -> None:
+        """Advance by `TICK_S`."""
+        fleet, mode, command = self._fleet, self._mode, self._command
+        if mode == "direct":
+            for integrator in ("height_integral", "rate_integral"):
+                fleet.write(integrator, 0.0)
+            fleet.write("motor_command", command)
+        elif mode == "position":
+            fleet.aim_at(
+                command[:3] - self.estimator.position_error,
+                command[3:6] - self.estimator.velocity_error,
+                command[6:9],
+                command[9],
+            )
+        else:
+            fleet.write("thrust_command", command[0])
+            fleet.write(
+                "rate_command", self._rates_towards(*command[1:]) if mode == "attitude" else command[1:]
+            )
+        if self.landed and mode != "direct":
+            fleet.write("rate_integral", 0.0)  # as every autopilot does, or it would flip on take-off
+
+        loops = {"by_outer_loop": mode == "position", "by_rate_loop": mode not in ("direct", "learned")}
+        if self._pilot is None:
+            self._take(fleet.advance(OUTER_STEPS, _ROWS, OUTER_STEPS, **loops))
+        else:
+            for _ in range(OUTER_STEPS):
+                self._pilot.step_beside(flying=mode == "learned", **loops)
+            self._take(np.hstack([fleet.read(name) for name in _CHANNELS]))
+        self._charge = max(self._charge - bool(self.motor_command.any()) * TICK_S / ENDURANCE_S, 0.0)
+        self.time_s += TICK_S
+        self.estimator.tick(TICK_S, self.position)
+
+    def _take(self, record: FloatArray) -> None:
+        values = np.split(record.ravel().astype(float), _ENDS)
+        (
+            self.position,
+            self.velocity,
+            self.attitude,
+            self.gyro,
+            self.accel,
+            self.motor_command,
+            self._speed_fraction,
+        ) = values
+
+    def _lift(self, collective: float) -> float:
+        return float(self._belief.thrust_per_mass.sum()) * self.thrust_for_command(
+            min(max(collective, 0.0), 1.0)
+        )
+
+    def _rates_towards(self, roll_rad: float, pitch_rad: float, yaw_rate_rad_s: float) -> FloatArray:
+        wanted = attitude_from_euler(np.array([roll_rad, pitch_rad, euler_from_attitude(self.attitude)[2]]))
+        return np.append(
+            rotations.turn_between(self.attitude, wanted)[:2] / self._tilt_time_s, yaw_rate_rad_s
+        )

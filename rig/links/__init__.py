@@ -1,0 +1,1 @@
+"""Talking to autopilots and to motion capture."""

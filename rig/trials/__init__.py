@@ -1,0 +1,1 @@
+"""Trial files and lab files."""
