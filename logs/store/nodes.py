@@ -51,9 +51,9 @@ def read_metadata(node: Path) -> dict[str, Any]:
     return metadata
 
 
-def write_group(folder: Path, attributes: Mapping[str, Any]) -> None:
+def write_group(folder: Path, attributes: Mapping[str, Any], file_name: str = METADATA) -> None:
     metadata = {"zarr_format": 3, "node_type": "group", "attributes": plain_json(attributes)}
-    (folder / METADATA).write_text(json.dumps(metadata))
+    (folder / file_name).write_text(json.dumps(metadata))
 
 
 def write_array(folder: Path, signal: Signal) -> None:
@@ -68,7 +68,7 @@ def write_array(folder: Path, signal: Signal) -> None:
 def read_array(folder: Path) -> Signal:
     metadata = read_metadata(folder)
     shape = metadata["shape"]
-    if all(metadata[key] == value for key, value in _layout(shape).items()):
+    if all(metadata[key] == value for key, value in chunk_layout(shape).items()):
         dtype = np.dtype(metadata["data_type"]).newbyteorder("<")
         flat = np.fromfile(_only_chunk(folder, len(shape)), dtype) if all(shape) else np.empty(0, dtype)
         if flat.size != math.prod(shape):
@@ -88,13 +88,13 @@ def _array_metadata(values: np.ndarray, signal: Signal) -> dict[str, Any]:
         "shape": values.shape,
         "data_type": values.dtype.name,
         "fill_value": "NaN" if values.dtype.kind == "f" else values.dtype.type(0).item(),
-        **_layout(list(values.shape)),
+        **chunk_layout(list(values.shape)),
         "dimension_names": signal.axes,
         "attributes": {"units": signal.units},
     }
 
 
-def _layout(shape: list[int]) -> dict[str, Any]:
+def chunk_layout(shape: list[int]) -> dict[str, Any]:
     return {
         "chunk_grid": {"name": "regular", "configuration": {"chunk_shape": [max(size, 1) for size in shape]}},
         "chunk_key_encoding": {"name": "default", "configuration": {"separator": "."}},

@@ -8,11 +8,15 @@ write: Zarr readers warn about every entry that they do not know.
 import shutil
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock
+
+from .disk import sync
+from .nodes import METADATA, read_metadata, write_group
 
 STAGING_PREFIX = ".writing-"
 LOCK_NAME = ".lock"
@@ -38,6 +42,22 @@ def move_in(built: Path, target: Path) -> None:
     except OSError:
         if not target.is_dir():
             raise
+
+
+def replace_group(group: Path, attributes: Mapping[str, Any], scratch: Path) -> None:
+    """Give a group new attributes, all at once and durably. They are first written in `scratch`."""
+    draft = scratch / f"{METADATA}.new"
+    write_group(scratch, attributes, draft.name)
+    sync(draft)
+    draft.replace(group / METADATA)
+    sync(group)
+
+
+def drop_consolidated_index(group: Path, scratch: Path) -> None:
+    """Readers trust a consolidated index over the folders, and so would miss what changes after it."""
+    metadata = read_metadata(group)
+    if metadata.get("consolidated_metadata") is not None:
+        replace_group(group, metadata["attributes"], scratch)
 
 
 def _remove_abandoned(store: Path) -> None:

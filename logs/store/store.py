@@ -11,8 +11,11 @@ from typing import Any
 
 from ...models.core.errors import InputError
 from ...models.core.signals import Recording, Stream
+from .disk import sync, sync_tree
+from .layout import RECORDING, settle
 from .nodes import DAMAGE, METADATA, child_names, is_node_name, read_metadata, write_group
-from .staging import STAGING_PREFIX, move_in, staging_folder
+from .rows import ROWS
+from .staging import STAGING_PREFIX, drop_consolidated_index, move_in, replace_group, staging_folder
 from .streams import read_stream, write_stream
 
 FORMAT_VERSION = 1
@@ -38,54 +41,70 @@ class Store:
         return self._exists() and is_node_name(run_id) and (self.path / run_id).is_dir()
 
     def write(self, run_id: str, attributes: Mapping[str, Any], recording: Recording) -> None:
-        """Add a run. If the id exists, that run is left as it is."""
-        if not is_node_name(run_id):
-            raise ValueError(f"{run_id!r} cannot be a run's id; make one with run_id()")
-        if missing := [name for name in REQUIRED_ATTRIBUTES if name not in attributes]:
-            raise ValueError(f"{run_id}: attributes lack {', '.join(missing)}")
+        """Add a run, and sync it to disk. If the id exists, that run is left as it is."""
+        attributes = run_attributes(run_id, attributes, recording)
         if run_id in self:
             return
-        with self._writing() as staging:
-            built = staging / run_id
-            built.mkdir()
+        with self.adding(run_id) as built:
             for name, stream in recording.streams.items():
                 write_stream(built, name, stream)
-            write_group(built, _run_attributes(attributes, recording))
+            write_group(built, attributes)
+
+    @contextmanager
+    def adding(self, run_id: str) -> Iterator[Path]:
+        """A folder to build a run in. It is then synced and moved into place, unless that id is taken."""
+        self._exists()  # refuses a folder that is no store
+        with self.writing() as staging:
+            built = staging / run_id
+            built.mkdir()
+            yield built
+            sync_tree(built)
             if not self._exists():
-                _replace_group(self.path, {"format_version": FORMAT_VERSION}, staging)
-            _drop_consolidated_index(self.path, staging)
+                replace_group(self.path, {"format_version": FORMAT_VERSION}, staging)
+            drop_consolidated_index(self.path, staging)
             move_in(built, self.path / run_id)
+            sync(self.path)
 
     def add_stream(self, run_id: str, name: str, stream: Stream) -> None:
         """Add a stream to a run. If the run has one of that name, it is left as it is."""
-        self.attributes(run_id)  # refuses an unknown or damaged run
+        if self.attributes(run_id)["status"] == RECORDING:  # also refuses an unknown or damaged run
+            raise InputError(f"{self.path}: '{run_id}' is still recording. Wait until it has ended.")
         folder = self.path / run_id
         if name in child_names(folder):
             return
-        with self._writing() as staging:
+        with self.writing() as staging:
             write_stream(staging, name, stream)
-            _drop_consolidated_index(self.path, staging)
-            _drop_consolidated_index(folder, staging)
+            sync_tree(staging / name)
+            drop_consolidated_index(self.path, staging)
+            drop_consolidated_index(folder, staging)
             move_in(staging / name, folder / name)
+            sync(folder)
 
     def read(self, run_id: str, streams: Collection[str] | None = None) -> Run:
-        """Load a run, with all its streams or with those of `streams` that it has."""
-        attributes = self.attributes(run_id)
+        """Load a run, with all its streams or with those of `streams` that it has.
+
+        One that is still recording is given as far as it has been written.
+        """
         with self._reading(run_id) as folder:
-            names = [name for name in child_names(folder) if streams is None or name in streams]
-            loaded = {name: read_stream(folder / name) for name in names}
+            attributes, unstored = _read_run(folder, with_samples=True)
+            names = unstored.streams if unstored else [name for name in child_names(folder) if name != ROWS]
+            loaded = {
+                name: unstored.streams[name] if unstored else read_stream(folder / name)
+                for name in names
+                if streams is None or name in streams
+            }
             return Run(run_id, attributes, Recording(loaded, tuple(attributes.get("notes", ()))))
 
     def attributes(self, run_id: str) -> Mapping[str, Any]:
         with self._reading(run_id) as folder:
-            return _read_run_attributes(folder)
+            return _read_run(folder)[0]
 
     def runs(self) -> list[dict[str, Any]]:
         """Each run's attributes and "id", oldest first. One that cannot be read has the status "damaged"."""
         listed = []
         for run_id in self._ids():
             try:
-                attributes = _read_run_attributes(self.path / run_id)
+                attributes = _read_run(self.path / run_id)[0]
             except DAMAGE as error:
                 attributes = {**dict.fromkeys(REQUIRED_ATTRIBUTES), "status": "damaged", "error": str(error)}
             listed.append({**attributes, "id": run_id})
@@ -93,9 +112,8 @@ class Store:
 
     def resolve(self, id_or_prefix: str) -> str:
         """The id of the one run that has this id, or whose id starts with it."""
-        if id_or_prefix in self:
-            return id_or_prefix
-        matches = [run_id for run_id in self._ids() if id_or_prefix and run_id.startswith(id_or_prefix)]
+        candidates = [id_or_prefix] if id_or_prefix in self else self._ids()
+        matches = [run_id for run_id in candidates if id_or_prefix and run_id.startswith(id_or_prefix)]
         if not matches:
             raise self._unknown_run(id_or_prefix)
         if len(matches) > 1:
@@ -103,6 +121,8 @@ class Store:
             raise InputError(
                 f"{self.path}: {len(matches)} runs start with '{id_or_prefix}': {shown}. Give more of the id."
             )
+        with suppress(*DAMAGE):
+            _read_run(self.path / matches[0])  # lays it out, if its recorder has gone
         return matches[0]
 
     def with_same_hash(self, run_id: str) -> str | None:
@@ -158,11 +178,14 @@ class Store:
             ) from None
 
     @contextmanager
-    def _writing(self) -> Iterator[Path]:
+    def writing(self) -> Iterator[Path]:
+        """A private folder inside the store. An `OSError` meanwhile becomes an `InputError`."""
         new_folders = [folder for folder in (self.path, *self.path.parents) if not folder.exists()]
         try:
             with staging_folder(self.path) as staging:
                 yield staging
+            for folder in new_folders:
+                sync(folder.parent)
         except OSError as error:
             raise InputError(
                 f"{self.path}: cannot write there: {error.strerror}. Put that right, or use another --store."
@@ -179,9 +202,13 @@ def _has_content(folder: Path) -> bool:
     return any(not entry.name.startswith(STAGING_PREFIX) for entry in folder.iterdir())
 
 
-def _run_attributes(given: Mapping[str, Any], recording: Recording) -> dict[str, Any]:
+def run_attributes(run_id: str, given: Mapping[str, Any], recording: Recording) -> dict[str, Any]:
     from importlib.metadata import version  # 15 ms, which reading does not need
 
+    if not is_node_name(run_id):
+        raise ValueError(f"{run_id!r} cannot be a run's id; make one with run_id()")
+    if missing := [name for name in REQUIRED_ATTRIBUTES if name not in given]:
+        raise ValueError(f"{run_id}: attributes lack {', '.join(missing)}")
     attributes = {
         "software_version": version("mirrorrig"),
         "created": datetime.now(UTC).isoformat(timespec="microseconds"),
@@ -193,20 +220,11 @@ def _run_attributes(given: Mapping[str, Any], recording: Recording) -> dict[str,
     return attributes
 
 
-def _read_run_attributes(folder: Path) -> dict[str, Any]:
+def _read_run(folder: Path, *, with_samples: bool = False) -> tuple[dict[str, Any], Recording | None]:
+    """A run's attributes, and its samples if they had to be taken from a recorder's rows."""
     attributes = read_metadata(folder)["attributes"]
     if missing := [name for name in (*REQUIRED_ATTRIBUTES, "status") if name not in attributes]:
         raise ValueError(f"its attributes lack {', '.join(missing)}")
-    return attributes
-
-
-def _drop_consolidated_index(group: Path, staging: Path) -> None:
-    """Readers trust a consolidated index over the folders, and so would miss what is added after it."""
-    metadata = read_metadata(group)
-    if metadata.get("consolidated_metadata") is not None:
-        _replace_group(group, metadata["attributes"], staging)
-
-
-def _replace_group(group: Path, attributes: Mapping[str, Any], staging: Path) -> None:
-    write_group(staging, attributes)
-    (staging / METADATA).replace(group / METADATA)
+    if attributes["status"] == RECORDING:
+        return settle(folder, with_samples=with_samples)
+    return attributes, None

@@ -6,12 +6,13 @@ import numpy as np
 
 from ...models.core.signals import Signal, Stream
 from .nodes import child_names, is_node_name, read_array, read_metadata, write_array, write_group
+from .rows import ROWS
 
 GAPS_ATTRIBUTE = "gaps_s"
 
 
 def write_stream(parent: Path, name: str, stream: Stream) -> None:
-    _check_stream(name, stream)
+    check_stream(name, stream)
     folder = parent / name
     folder.mkdir()
     write_array(folder / "time", Signal(np.asarray(stream.time_s, np.float64), "s", ("time",)))
@@ -27,9 +28,9 @@ def read_stream(folder: Path) -> Stream:
     return Stream(read_array(folder / "time").values, signals, attributes)
 
 
-def _check_stream(name: str, stream: Stream) -> None:
+def check_stream(name: str, stream: Stream) -> None:
     """One malformed stream would stop xarray from opening the whole store."""
-    if not is_node_name(name):
+    if name == ROWS or not is_node_name(name):
         raise ValueError(f"{name!r} cannot name a stream")
     time_s = np.asarray(stream.time_s)
     if time_s.ndim != 1 or not (np.isfinite(time_s).all() and (np.diff(time_s) > 0).all()):
