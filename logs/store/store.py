@@ -53,7 +53,6 @@ class Store:
     @contextmanager
     def adding(self, run_id: str) -> Iterator[Path]:
         """A folder to build a run in. It is then synced and moved into place, unless that id is taken."""
-        self._exists()  # refuses a folder that is no store
         with self.writing() as staging:
             built = staging / run_id
             built.mkdir()
@@ -61,15 +60,21 @@ class Store:
             sync_tree(built)
             if not self._exists():
                 replace_group(self.path, {"format_version": FORMAT_VERSION}, staging)
+                for parent in self.path.resolve().parents:  # any of them may be new
+                    with suppress(PermissionError):
+                        sync(parent)
             drop_consolidated_index(self.path, staging)
             move_in(built, self.path / run_id)
             sync(self.path)
 
     def add_stream(self, run_id: str, name: str, stream: Stream) -> None:
         """Add a stream to a run. If the run has one of that name, it is left as it is."""
-        if self.attributes(run_id)["status"] == RECORDING:  # also refuses an unknown or damaged run
-            raise InputError(f"{self.path}: '{run_id}' is still recording. Wait until it has ended.")
+        self.attributes(run_id)  # refuses an unknown or damaged run
         folder = self.path / run_id
+        if (folder / ROWS).exists():
+            raise InputError(
+                f"{folder}: still recording, or not laid out. Wait until it ends, or free some space."
+            )
         if name in child_names(folder):
             return
         with self.writing() as staging:
@@ -180,12 +185,11 @@ class Store:
     @contextmanager
     def writing(self) -> Iterator[Path]:
         """A private folder inside the store. An `OSError` meanwhile becomes an `InputError`."""
+        self._exists()  # refuses a folder that is no store
         new_folders = [folder for folder in (self.path, *self.path.parents) if not folder.exists()]
         try:
             with staging_folder(self.path) as staging:
                 yield staging
-            for folder in new_folders:
-                sync(folder.parent)
         except OSError as error:
             raise InputError(
                 f"{self.path}: cannot write there: {error.strerror}. Put that right, or use another --store."
