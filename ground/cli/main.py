@@ -7,7 +7,7 @@ import typer
 from typer import Argument, Option
 
 from .. import api
-from . import options, train, views
+from . import companion, options, train, views
 from .output import run
 
 app = typer.Typer(
@@ -18,6 +18,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.add_typer(train.app, name="train")
+companion.register(app)
 
 
 def _show_version(asked: bool) -> None:
