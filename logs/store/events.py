@@ -21,7 +21,7 @@ def events_stream(events: Sequence[Mapping[str, Any]]) -> Stream:
     time_s = [entry["time_s"] for entry in entries]
     for index in range(1, len(time_s)):
         time_s[index] = max(time_s[index], math.nextafter(time_s[index - 1], math.inf))
-    numbers = Signal(np.arange(len(entries)), "1", ("time",))
+    numbers = Signal(np.arange(len(entries), dtype=np.float64), "1", ("time",))
     return Stream(np.array(time_s), {"entry": numbers}, {"entries": entries})
 
 

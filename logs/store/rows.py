@@ -101,7 +101,7 @@ def read_rows(folder: Path) -> tuple[list[tuple[StreamPlan, FloatArray]], list[d
     """Each stream with its whole rows, as (time, values…), and the whole messages, in the order written."""
     metadata = read_metadata(folder)
     streams, columns = metadata["attributes"]["streams"], metadata["shape"][1]
-    pieces = [[np.empty((0, 1 + stream_width(stream)))] for stream in streams]
+    pieces: list[list[FloatArray]] = [[np.empty((0, 1 + stream_width(stream)))] for stream in streams]
     text = bytearray()
     for rows in _whole_rows(folder, columns):
         text += rows[rows[:, 0] == TEXT_TAG, 2:-1].tobytes()
