@@ -24,7 +24,8 @@ SHORTEST_STRETCH_TICKS = 120
 LONGEST_STRETCH_TICKS = 2000
 MOST_STRETCHES = 16
 SETTLING_TICKS = 30
-IMU_LATENCY_S = 0.003  # of a typical filter, beside the vehicle's own delay
+# Autopilots filter the accelerometer at about 30 Hz, and the gyro at about 80 Hz. Each is uncertain by half.
+ACCEL_LATENCY_S, GYRO_LATENCY_S = 0.007, 0.003
 
 # The decoder has seen the same flight, so its spread is loosened before the flight is used again.
 LOOSENING = 1.4
@@ -46,8 +47,8 @@ STAGES = (
     Stage(
         ("motor_time_constant", "plain_linearity", "plain_delay", "drag_over_forward_y", "asinh_lift"),
         slice(2, 3),
-        (0.8, 5.0),
-        40.0,
+        (1.2, 4.0),
+        30.0,
         0.1,
     ),
     # Slow torque mostly answers gusts, and would shrink the authority; it shows the airspeed moment instead.
@@ -127,16 +128,21 @@ def _refine_stage(
         outlying = np.maximum(np.abs(residuals) / (2.5 * typical), 1.0)  # Huber's weights, against knocks
         return np.sqrt(stage.worth_samples / len(residuals) / outlying) / typical
 
-    best = fit(lambda points: misfit(centre + LOOSENING * points @ directions.T), weigh, len(fitted), 6)
-    precisions, axes = np.linalg.eigh(best.precision())
-    shrink = axes * np.minimum(LOOSENING / np.sqrt(precisions), 1.0) @ axes.T
-    return values + (LOOSENING * best.point + whitened @ shrink - whitened) @ directions.T
+    def residuals(points: FloatArray) -> FloatArray:
+        return misfit(centre + LOOSENING * points[:, :-1] @ directions.T, 1 + points[:, -1] / 2)
+
+    best = fit(
+        residuals, weigh, len(fitted) + 1, 6
+    )  # the last is the IMU's latency, which is no one's parameter
+    variances, axes = np.linalg.eigh(np.linalg.inv(best.precision())[:-1, :-1])
+    shrink = axes * np.minimum(LOOSENING * np.sqrt(variances), 1.0) @ axes.T
+    return values + (LOOSENING * best.point[:-1] + whitened @ shrink - whitened) @ directions.T
 
 
 def _misfit(
     stage: Stage, stretches: Sequence[Stretch], drag_per_mass: FloatArray
-) -> tuple[Callable[[FloatArray], FloatArray], FloatArray]:
-    """The stage's band-passed residuals as a function of coordinates, and the size of what was felt."""
+) -> tuple[Callable[[FloatArray, FloatArray], FloatArray], FloatArray]:
+    """The stage's band-passed residuals as a function of coordinates and latency, and the size of the signal."""
     airspeeds = [
         each.body_velocity
         if stage.needs_state and each.body_velocity is not None
@@ -144,15 +150,18 @@ def _misfit(
         for each in stretches
     ]
 
+    latency_s = ACCEL_LATENCY_S if stage.channels.start < 3 else GYRO_LATENCY_S
+
     def in_band(values: FloatArray) -> FloatArray:
         return band_pass(values, *stage.band_hz)[SETTLING_TICKS:]
 
-    def misfit(coordinates: FloatArray) -> FloatArray:
+    def misfit(coordinates: FloatArray, latency_factor: FloatArray) -> FloatArray:
         dynamics = Coordinates.from_matrix(coordinates).dynamics()
         if stretches[0].measured:
             dynamics = behind_the_rotors(dynamics)
-        else:
-            dynamics = dynamics.replace(motor_delay=dynamics.motor_delay + IMU_LATENCY_S)
+        dynamics = dynamics.replace(
+            motor_delay=dynamics.motor_delay + latency_s * (latency_factor - stretches[0].measured)
+        )  # speed sensors are about as late
         parts = []
         for each, airspeed in zip(stretches, airspeeds, strict=True):
             residuals = (respond(dynamics, each.motors, airspeed, each.gyro) - each.felt[:, :, None])[

@@ -7,12 +7,19 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from ...models.core.errors import InputError
+from .operators import Operator
 
 if TYPE_CHECKING:
-    from .analysis import analyze, demo
+    from .analysis import analyze
+    from .companion import fetch
     from .comparing import compare
     from .decoding import decode
+    from .demonstrating import demo
+    from .doctoring import doctor
+    from .emulating import emulate
+    from .flying import fly
     from .importing import import_log, runs
+    from .initialising import init
     from .mirroring import mirror
     from .reporting import report
     from .simulating import simulate
@@ -22,7 +29,12 @@ _MODULE_OF = {
     "analyze": "analysis",
     "compare": "comparing",
     "decode": "decoding",
-    "demo": "analysis",
+    "demo": "demonstrating",
+    "doctor": "doctoring",
+    "emulate": "emulating",
+    "fetch": "companion",
+    "fly": "flying",
+    "init": "initialising",
     "import_log": "importing",
     "mirror": "mirroring",
     "report": "reporting",
@@ -33,11 +45,17 @@ _MODULE_OF = {
 }
 __all__ = [
     "InputError",
+    "Operator",
     "analyze",
     "compare",
     "decode",
     "demo",
+    "doctor",
+    "emulate",
+    "fetch",
+    "fly",
     "import_log",
+    "init",
     "mirror",
     "report",
     "runs",

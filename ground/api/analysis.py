@@ -13,14 +13,6 @@ from .flight import CannotAnalyzeError, Settings
 from .importing import import_log
 from .mirroring import Plan, flights_to_fit_on, mirror_flight
 from .reporting import checked_target, report_flight
-from .simulating import simulate
-
-DEMO: Json = {
-    "reference": "lemniscate",
-    "vehicle": "crazyflie21-brushless",
-    "duration_s": 24.0,
-    "weak_rotor": "rear left",
-}
 
 
 def analyze(
@@ -86,13 +78,3 @@ def _noting(skipped: list[str]) -> Iterator[None]:
         yield
     except CannotAnalyzeError as error:
         skipped.append(str(error))
-
-
-def demo(
-    *, out: PathLike | None = None, seed: int = 0, store: PathLike | None = None, progress: Progress = quietly
-) -> Json:
-    """Let the policy fly a simulated Crazyflie that has a weak rotor, then analyze that flight."""
-    checked_target(out)
-    progress("Flying a simulated Crazyflie (the first time, this compiles the simulator)", None)
-    run = simulate(**DEMO, seed=seed, store=store)["run"]
-    return analyze(run, out=out, seed=seed, store=store, progress=progress)

@@ -114,11 +114,10 @@ class Flight:
 
     def identity(self) -> Json:
         """All that a result depends on beside the run, to be stored with it and hashed into its name."""
-        decoder = self.settings.decoder
         return {
             "motors": self.motors,
             "speed_scale_rad_s": self.log.top_speed_rad_s,
             "seed": self.settings.seed,
-            "model_hashes": {"adapter": decoder.adapter.card.sha256, "decoder": decoder.flow.card.sha256},
+            "model_hashes": self.settings.decoder.hashes,
             "software_version": version("mirrorrig"),
         } | vehicle_attributes(self.vehicle)

@@ -167,7 +167,7 @@ def _controller_of(flight: Flight) -> Controller:
     if stored is None or flight.log.measured:
         raise InputError(
             "a closed-loop mirror needs motor commands, and the reference and controller that flew the run, "
-            "which an imported log does not record. Use --mode motor-driven."
+            "which only a simulated run records in full. Use --mode motor-driven."
         )
     policy = load_policy(flight.settings.models) if stored["policy_sha256"] else None
     if policy is not None and policy.network.card.sha256 != stored["policy_sha256"]:

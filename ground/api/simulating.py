@@ -19,12 +19,6 @@ from ...models.quadrotor.vehicle_file import load_vehicle
 from .arguments import Json, PathLike, checked_seed, one_of
 from .importing import vehicle_attributes
 
-REFERENCES = {
-    "hover": references.hover,
-    "steps": lambda duration_s: references.steps(hold_s=duration_s / 7),
-    "lemniscate": lambda duration_s: references.lemniscate(duration_s=duration_s),
-    "excitation": references.excitation,
-}
 DURATION_LIMITS_S = (1.0, 3600.0)
 WEAK_ROTOR_LOSS = 0.15
 LOST_ERROR_M = 10.0
@@ -46,7 +40,7 @@ def simulate(
     `inner_loop` is "policy", or "k-theta" for the parametric loop given the vehicle file. `weak_rotor` names
     a rotor that makes 15% less thrust than the file says.
     """
-    reference = one_of("the reference", reference, REFERENCES)
+    reference = one_of("the reference", reference, references.SHAPES)
     inner_loop = one_of("--inner-loop", inner_loop, ("policy", "k-theta"))
     if not DURATION_LIMITS_S[0] <= duration_s <= DURATION_LIMITS_S[1]:
         raise InputError(
@@ -60,7 +54,7 @@ def simulate(
     policy = load_policy(models or SHIPPED) if inner_loop == "policy" else None
     controller = Controller(OuterGains(), INDOOR_SENSORS, nominal.dynamics(), policy)
     air = indoor_air(actual.dynamics())
-    path = REFERENCES[reference](duration_s)
+    path = references.by_name(reference, duration_s)
     channels = [*simulator.LOG_CHANNELS, *(policy.adapter.card.outputs if policy and policy.adapter else ())]
     flights = simulator.simulate(
         controller.setup(actual.dynamics(), air),

@@ -7,7 +7,7 @@ import typer
 from typer import Argument, Option
 
 from .. import api
-from . import companion, options, train, views
+from . import companion, live, options, train, views
 from .output import run
 
 app = typer.Typer(
@@ -17,6 +17,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+live.register(app)
 app.add_typer(train.app, name="train")
 companion.register(app)
 
@@ -36,19 +37,6 @@ def _root(
     ] = False,
 ) -> None:
     pass
-
-
-@app.command()
-def demo(
-    out: options.ReportFile = None,
-    seed: options.Seed = 0,
-    store: options.Store = None,
-    as_json: options.AsJson = False,
-) -> None:
-    """Fly a simulated vehicle with a weak rotor, then analyze that flight."""
-    run(
-        lambda progress: api.demo(out=out, seed=seed, store=store, progress=progress), as_json, views.analyzed
-    )
 
 
 @app.command()

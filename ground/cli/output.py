@@ -10,7 +10,7 @@ from typing import Any
 from rich.console import Console, RenderableType
 
 from ...models.core.errors import InputError
-from ...models.core.progress import Progress
+from ...models.core.progress import Progress, quietly
 
 BAD_INPUT_STATUS = 2
 
@@ -22,13 +22,21 @@ def printable(text: object) -> str:
     return str(text).translate(_CONTROL_CHARACTERS)
 
 
-def run(work: Callable[[Progress], Any], as_json: bool, show: Callable[[Any], RenderableType]) -> None:
+@contextlib.contextmanager
+def refusing_bad_input() -> Iterator[None]:
     try:
-        with _progress() as progress:
-            result = work(progress)
+        yield
     except InputError as error:
         print(f"mirrorrig: {printable(error)}", file=sys.stderr)
         raise SystemExit(BAD_INPUT_STATUS) from None
+
+
+def run(
+    work: Callable[[Progress], Any], as_json: bool, show: Callable[[Any], RenderableType], bar: bool = True
+) -> Any:
+    """Without `bar`, the terminal is left to work that talks to the operator itself."""
+    with refusing_bad_input(), _progress() if bar else contextlib.nullcontext(quietly) as progress:
+        result = work(progress)
     if as_json:
         print(json.dumps(_finite(result), indent=2))
     else:
@@ -36,6 +44,7 @@ def run(work: Callable[[Progress], Any], as_json: bool, show: Callable[[Any], Re
             markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else 160
         )
         console.print(show(result), crop=False)
+    return result
 
 
 def _finite(value: Any) -> Any:

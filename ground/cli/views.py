@@ -163,3 +163,56 @@ def trained(result: Result) -> RenderableType:
             ("Scores", scores),
         ]
     )
+
+
+def flown(result: Result) -> RenderableType:
+    rows = [
+        (
+            each["run"],
+            each["status"],
+            each["position_rmse_m"],
+            ", ".join(f"{key} = {value}" for key, value in each["swept"].items()),
+        )
+        for each in result["flights"]
+    ]
+    ended = [("Why", reason) for reason in result["reasons"]] + [("Stopped", result["stopped"])] * bool(
+        result.get("stopped")
+    )
+    if not result["stop_confirmed"]:
+        ended.append(
+            ("WARNING", "The vehicle has not confirmed that its motors stopped. Approach it with care.")
+        )
+    parts = [
+        _table(("run", "status", "position RMSE, m", "swept"), rows),
+        *([_labelled(ended)] if ended else []),
+    ]
+    return Group(*parts, *(["", reported(result)] if result["report"] else []))
+
+
+def initialised(result: Result) -> RenderableType:
+    autopilot, name = result["autopilot"], result["name"]
+    steps = [] if result["complete"] else [f"Fill in the mass and the arm length in {result['vehicle']}."]
+    steps += [
+        f"mirrorrig doctor --link {name}" + " --fix" * bool(result["wrong_settings"]),
+        f"mirrorrig fly hover --link {name}",
+    ]
+    found = f"{autopilot['kind']}, {autopilot['firmware']}" + ", emulated" * (
+        autopilot["emulator_port"] is not None
+    )
+    return _labelled(
+        [("Found", found), *_listed("Wrote", [result["vehicle"], result["lab"]]), *_listed("Next", steps)]
+    )
+
+
+def doctored(result: Result) -> RenderableType:
+    changed = [
+        ("set", f"{each['name']} from {each['actual']:g} to {each['needed']:g}")
+        for each in result["changed_settings"]
+    ]
+    return _labelled(
+        changed
+        + [
+            ("ok", each["name"]) if each["ok"] else ("FAIL", f"{each['name']}: {each['problem']}")
+            for each in result["checks"]
+        ]
+    )

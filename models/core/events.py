@@ -1,6 +1,7 @@
 """Things that are made to happen in a flight: disturbances, faults and notes."""
 
 import tomllib
+from collections.abc import Sequence
 from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, ValidationError, model_validator
@@ -62,7 +63,11 @@ class Event(Table):
 
     @model_validator(mode="after")
     def _has_what_it_needs(self) -> Self:
-        needed = NEEDS[self.kind]
+        needed = (
+            ("fraction",)
+            if self.kind == "payload" and self.mass_kg is None and self.fraction
+            else NEEDS[self.kind]
+        )
         if missing := [name for name in needed if getattr(self, name) is None]:
             raise ValueError(f"a {self.kind} event needs {' and '.join(missing)}")
         allowed = {
@@ -78,6 +83,18 @@ class Event(Table):
         if self.rotor is not None and self.rotor not in MOTOR_ORDER:
             raise ValueError(f"rotor must be one of {', '.join(MOTOR_ORDER)}")
         return self
+
+    def for_vehicle(self, mass_kg: float) -> Self:
+        """With a payload that was given as a fraction of the vehicle's mass restated in kg."""
+        if self.kind != "payload" or self.fraction is None:
+            return self
+        return self.model_copy(update={"mass_kg": self.fraction * mass_kg, "fraction": None})
+
+
+def link_impairment(events: Sequence[Event]) -> tuple[float, float]:
+    """The share of packets that these events lose, and how long they delay the rest, in seconds."""
+    losses = [event.fraction or 1.0 for event in events if event.kind in ("cut_link", "packet_loss")]
+    return max(losses, default=0.0), max((event.delay_s or 0.0 for event in events), default=0.0)
 
 
 def parse_event(typed: str) -> Event:

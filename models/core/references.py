@@ -1,7 +1,7 @@
 """Paths for a vehicle to follow, with the derivatives that feed-forward needs."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -34,6 +34,10 @@ class Reference:
 
     def __getitem__(self, samples: np.ndarray) -> "Reference":
         return Reference(**{name: values[samples] for name, values in self._signals().items()})
+
+    def moved(self, shift_m: FloatArray, turn_rad: float) -> "Reference":
+        """Shifted, and with the heading turned; the path keeps its direction."""
+        return replace(self, position=self.position + shift_m, heading=self.heading + turn_rad)
 
     def stream(self) -> Stream:
         return standard_stream("reference", _times_s(self.duration_s), **self._signals())
@@ -122,3 +126,16 @@ def excitation(duration_s: float = 12.0) -> Reference:
     frequencies_hz = np.array([[0.4, 0.5, 0.6, 0.3], [1.3, 1.1, 1.7, 0.9], [2.9, 3.3, 4.7, 2.1]])
     accelerations = np.array([[1.4, 1.6, 1.2, 1.2], [0.6, 0.6, 1.2, 1.2], [0.15, 0.15, 1.0, 1.2]])
     return multisine(frequencies_hz, accelerations, np.arange(12.0).reshape(3, 4) ** 2, duration_s)
+
+
+SHAPES = ("hover", "steps", "lemniscate", "excitation")
+
+
+def by_name(shape: str, duration_s: float, peak_speed_m_s: float = 2.0, step_m: float = 0.5) -> Reference:
+    builders = {
+        "hover": lambda: hover(duration_s),
+        "steps": lambda: steps(step_m, duration_s / 7),
+        "lemniscate": lambda: lemniscate(peak_speed_m_s, duration_s),
+        "excitation": lambda: excitation(duration_s),
+    }
+    return builders[shape]()

@@ -5,7 +5,7 @@ import tomllib
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
 from .errors import InputError
 
@@ -35,7 +35,32 @@ class Table(BaseModel):
         return checked
 
 
+# For a word that may be typed in any letter case.
+AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+
 TableT = TypeVar("TableT", bound=Table)
+
+
+def bundled_names(folder: Path) -> list[str]:
+    return sorted(path.stem for path in folder.glob("*.toml"))
+
+
+def find_file(name_or_path: str | Path, bundled: Path, what: str) -> Path:
+    """The user's file, or else the bundled one of that name."""
+    path, name, names = (
+        Path(name_or_path).expanduser(),
+        str(name_or_path).strip().lower(),
+        bundled_names(bundled),
+    )
+    if path.is_file():
+        return path
+    if name not in names:
+        nearest = difflib.get_close_matches(name, names, n=1, cutoff=0.0)[0]
+        raise InputError(
+            f"{name_or_path}: no such {what} file or bundled {what}. "
+            f"Give a TOML file, or one of {', '.join(names)} (nearest: {nearest})."
+        )
+    return bundled / f"{name}.toml"
 
 
 def read_toml(path: Path, schema: type[TableT]) -> TableT:

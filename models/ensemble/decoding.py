@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -22,23 +23,31 @@ POOLED_MOMENTS = 16
 ROWS_AT_ONCE = 2048
 
 
+def watched_signals(
+    gyro: FloatArray, accel: FloatArray, motors: FloatArray, unbroken: BoolArray, measured: bool
+) -> dict[str, Any]:
+    """An adapter's inputs, a row a tick. It is told of each break, so that it takes no difference across one."""
+    flags = {"airborne": unbroken[:, None], "motors_measured": np.full((len(unbroken), 1), measured)}
+    return {"gyro": gyro, "accel": accel, "motor_command": motors.clip(0.0, 1.0)} | flags
+
+
 @dataclass(frozen=True)
 class Decoder:
     adapter: Network
     flow: Network
 
+    @property
+    def hashes(self) -> dict[str, str | None]:
+        return {"adapter": self.adapter.card.sha256, "decoder": self.flow.card.sha256}
+
     def watch(self, log: FlightLog) -> tuple[IntArray, FloatArray]:
         """Shadow a logged flight. Returns the usable ticks, and the latent just after each."""
         usable = log.usable
         ticks = np.flatnonzero(usable)
-        signals = {
-            "gyro": log.gyro[ticks],
-            "accel": log.accel[ticks],
-            "motor_command": log.motors[ticks].clip(0.0, 1.0),
-            # The adapter is told of each break, so that it takes no difference across one.
-            "airborne": (usable & np.append(True, usable[:-1]))[ticks, None],
-            "motors_measured": np.full((len(ticks), 1), log.measured),
-        }
+        unbroken = np.append(True, usable[:-1])[ticks]
+        signals = watched_signals(
+            log.gyro[ticks], log.accel[ticks], log.motors[ticks], unbroken, log.measured
+        )
         state = self.adapter.initial_state(1)
         outputs = np.empty((len(ticks), sum(self.adapter.card.outputs.values())), np.float32)
         for row, inputs in enumerate(self.adapter.join_inputs(signals)[:, None]):
@@ -50,10 +59,7 @@ class Decoder:
 
         Every latent starts from the same noise, so an ensemble moves only when the evidence does.
         """
-        half = generator(seed, "decode").standard_normal((-(-members // 2), Coordinates.size()))
-        noise = np.stack([half, -half], axis=1).reshape(-1, half.shape[1])[
-            :members
-        ]  # opposite pairs centre it
+        noise = _even_noise(members, seed)
 
         def flow(some: FloatArray) -> FloatArray:
             inputs = np.hstack(
@@ -65,6 +71,15 @@ class Decoder:
         parts = spread(flow, [latents[start : start + step] for start in range(0, len(latents), step)])
         named = self.flow.split_outputs(np.concatenate(parts))
         return Coordinates.from_matrix(named["coordinates"]), ~(named["novelty"][::members, 0] <= 1.0)
+
+
+def _even_noise(members: int, seed: int) -> FloatArray:
+    """Unit normal draws whose mean is exact and, given enough of them, their covariance too."""
+    half = generator(seed, "decode").standard_normal((-(-members // 2), Coordinates.size()))
+    if len(half) > Coordinates.size():
+        left, _, right = np.linalg.svd(half, full_matrices=False)
+        half = np.sqrt(len(half)) * left @ right
+    return np.stack([half, -half], axis=1).reshape(-1, half.shape[1])[:members]
 
 
 def load_decoder(folder: Path | str = SHIPPED) -> Decoder:

@@ -14,6 +14,8 @@ from .parameters import Dynamics
 # How hard, and for how long at a time, a vehicle under control usually turns.
 MANOEUVRE_RAD_S2 = np.array([4.0, 4.0, 1.5])
 MANOEUVRE_S = 0.25
+# Over a window, slow torque that a model lacks adds to the gusts. On real Crazyflies it is about this much.
+UNSEEN_OVER_GUST = 3.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +62,8 @@ def given_the_motors(air: Disturbances) -> tuple[Allowances, Disturbances]:
     A controller answers a gust, so the motors' torque is manoeuvre minus gust. With variances S and D, the
     manoeuvre's expected share of it is S / (S + D), and the gust that remains has variance D S / (S + D).
     """
-    trust = 1 / (1 + (air.torque_gust / MANOEUVRE_RAD_S2) ** 2)
+    unseen = UNSEEN_OVER_GUST * air.torque_gust
+    trust = 1 / (1 + (unseen / MANOEUVRE_RAD_S2) ** 2)
     allowances = Allowances(
         torque_trust=trust,
         rate_pull=(1 - trust) / MANOEUVRE_S,
@@ -69,4 +72,4 @@ def given_the_motors(air: Disturbances) -> tuple[Allowances, Disturbances]:
         attitude_noise=0.01,
         rate_noise=0.03,
     )
-    return allowances, air.replace(torque_gust=air.torque_gust * np.sqrt(trust))
+    return allowances, air.replace(torque_gust=unseen * np.sqrt(trust))

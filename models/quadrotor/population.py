@@ -28,7 +28,7 @@ class Population:
 # What the policy is scored on.
 STANDARD = Population((0.027, 2.5), (1.6, 5.0), (0.010, 0.100), 0.010, 1.0, 0.0, 0.0)
 # The prior. A loaded brushed Crazyflie lifts 1.3 times its weight and lags by 85 ms; it must be well inside.
-BROAD = Population((0.018, 3.0), (1.2, 7.0), (0.008, 0.160), 0.012, 2.0, 0.75, 0.75)
+BROAD = Population((0.018, 3.0), (1.2, 7.0), (0.008, 0.160), 0.012, 2.0, 0.72, 0.64)
 
 # A small quadrotor indoors, under motion capture.
 INDOOR_SENSORS = Sensors(
@@ -79,6 +79,7 @@ def draw_airframes(
         [lateral_drag, lateral_drag * between(0.8, 1.25), lateral_drag * between(0.6, 2.6)]
     )
     levers = np.column_stack([arm / np.sqrt(2), arm / np.sqrt(2), torque_per_thrust])
+    plainness = rng.random(count)  # one draw, since a simulator that lacks one term tends to lack them all
     plain = Parameters(
         mass=mass,
         arm_length=arm,
@@ -91,7 +92,7 @@ def draw_airframes(
         effectiveness=rng.uniform(0.85, 1.15, (count, 4)),
         external_torque=weight_n[:, None] * levers * rng.uniform(-0.05, 0.05, (count, 3)),
         motor_delay=population.longest_delay_s * rng.random(count) ** population.delay_skew,
-        thrust_linearity=rng.uniform(0, 1.05, count) * (rng.random(count) < population.curved_command_share),
+        thrust_linearity=rng.uniform(0, 1.05, count) * (plainness < population.curved_command_share),
     )
     # A rotor's drag acts above the centre of mass, and its inflow damps rotation, so both scale with drag.
     moment_arm = arm * rng.uniform(-0.1, 1.0, count) * np.minimum(0.7 / lateral_drag, 1.8)
@@ -105,7 +106,7 @@ def draw_airframes(
         rotor_inertia=2 * torque_per_thrust * plain.thrust_coefficient * hover_speed * spin_up_s,
         lift_coefficient=mass * lateral_drag * rng.uniform(-0.05, 0.3, count),
     )
-    return aerodynamic.where(rng.random(count) < population.aerodynamic_share, plain)
+    return aerodynamic.where(plainness < population.aerodynamic_share, plain)
 
 
 def draw_sensors(count: int, rng: np.random.Generator) -> Sensors:

@@ -1,16 +1,14 @@
 """Vehicle files: what a lab has measured about one airframe."""
 
-import difflib
 from pathlib import Path
 from typing import Annotated, Any, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
-from ..core.errors import InputError
 from ..core.seeds import generator
 from ..core.signals import GRAVITY_M_S2
-from ..core.toml_files import Table, read_toml
+from ..core.toml_files import Table, find_file, read_toml
 from . import vehicles
 from .parameters import Parameters
 from .population import STANDARD, draw_airframes
@@ -111,21 +109,8 @@ class Vehicle(Table):
         return typical.replace(**{"effectiveness": 1.0, "external_torque": 0.0, "motor_delay": 0.0} | given)
 
 
-def bundled_names() -> list[str]:
-    return sorted(path.stem for path in BUNDLED.glob("*.toml"))
-
-
 def load_vehicle(name_or_path: str | Path) -> Vehicle:
     """Read a vehicle file, or a bundled vehicle by name. A file without a name takes its own."""
-    path, names = Path(name_or_path).expanduser(), bundled_names()
-    if not path.is_file():
-        name = str(name_or_path).strip().lower()
-        if name not in names:
-            nearest = difflib.get_close_matches(name, names, n=1, cutoff=0.0)[0]
-            raise InputError(
-                f"{name_or_path}: no such vehicle file or bundled vehicle. "
-                f"Give a TOML file, or one of {', '.join(names)} (nearest: {nearest})."
-            )
-        path = BUNDLED / f"{name}.toml"
+    path = find_file(name_or_path, BUNDLED, "vehicle")
     vehicle = read_toml(path, Vehicle)
     return vehicle if vehicle.name else vehicle.model_copy(update={"name": path.stem})

@@ -67,7 +67,10 @@ def _fly_round(policy: Policy, adapter: Network, folder: Path, recipe: DecoderRe
         watched = Outing(f"decoder watched {index} {number}", recipe.seed, recipe.vehicles, duration_s, 10)
         outings.append(functools.partial(watch_autopilots, watched, update, latent, card.state_size))
     return join(
-        [{name: part[name] for name in ("summary", "coordinates", "theta")} for part in gather(outings)]
+        [
+            {name: part[name] for name in ("summary", "coordinates", "theta", "strange")}
+            for part in gather(outings)
+        ]
     )
 
 

@@ -12,10 +12,11 @@ from ..core.references import REFERENCE_RATE_HZ
 from ..core.seeds import generator, log_uniform, member_seeds
 from ..ensemble.coordinates import Coordinates
 from ..networks.network import Policy
-from ..quadrotor.fleet import OUTER_STEPS, Fleet, channel_rows
+from ..quadrotor.fleet import OUTER_STEPS, Fleet
 from ..quadrotor.parameters import THETA_SIZE, Dynamics
 from ..quadrotor.pilot import Pilot
 from ..quadrotor.settings import RateGains
+from .loggers import WATCHED_ROWS, Loggers, Mistakes
 from .modules import OBSERVED
 from .scenes import Scene, policy_scene, shadow_scene
 
@@ -25,10 +26,7 @@ Update = Callable[[FloatArray, FloatArray], FloatArray]  # an adapter's (inputs,
 WATCHED_DURATIONS_S = (50.0, 25.0, 14.0, 10.0, 8.0, 8.0, 6.0, 6.0)
 LOST_ERROR_M = 2.5
 LOST_RATE_RAD_S = 18.0
-MEASURED_SPEED_SHARE = 0.2
 TAKE_OFF_SHARE = 0.12
-
-_WATCHED_ROWS = channel_rows(["gyro", "accel", "motor_command", "rotor_speed"])
 
 
 @dataclass(frozen=True)
@@ -103,6 +101,7 @@ def fly_policy(
             moment = schedule.keep(
                 dynamics,
                 summary=summary,
+                strange=np.zeros((outing.vehicles, 1)),
                 observation=np.hstack([fleet.read(name) for name in OBSERVED]),
                 teacher=fleet.read("rate_loop_command"),
                 response=np.column_stack(
@@ -111,37 +110,6 @@ def fly_policy(
             )
             kept.append(moment)
     return join(kept)
-
-
-class _Loggers:
-    """What logging does to the 500 Hz signals: fewer samples, speeds in place of commands, and skew."""
-
-    def __init__(self, count: int, rng: np.random.Generator) -> None:
-        self._rng = rng
-        by_rate = np.array(
-            [[1, 1, 1, 1, 1], [1, 0, 1, 0, 1], [0, 1, 0, 1, 0], [0, 0, 0, 0, 1], [0, 0, 0, 0, 1]]
-        )
-        kind = rng.choice(len(by_rate), count, p=[0.45, 0.08, 0.07, 0.28, 0.12])  # 500, 250, 200, 100, 50 Hz
-        self._weights = (by_rate / by_rate.sum(axis=1, keepdims=True))[kind].T[:, None].astype(np.float32)
-        self._slow = kind == 4
-        self.measured = rng.random(count) < MEASURED_SPEED_SHARE
-        self._speed_noise = (log_uniform(rng, 3e-4, 1e-2, count) * self.measured).astype(np.float32)
-        # Signals that reach a log by different routes are smoothed and late by different amounts.
-        skewed = np.where(self.measured, 0.7, 0.3 * (kind >= 3)) > rng.random(count)
-        self._staleness = np.repeat(rng.uniform(0, 0.6, (3, count)) * skewed, [3, 3, 4], axis=0).astype(
-            np.float32
-        )
-        self._logged: FloatArray | None = None
-
-    def sample(self, tick: int, frames: FloatArray) -> FloatArray:
-        """One 100 Hz sample of gyro, accel and motors, (column, vehicle), from five simulator steps."""
-        mean = (frames * self._weights).sum(axis=0)
-        speeds = mean[10:] + self._speed_noise * self._rng.standard_normal(mean[10:].shape, np.float32)
-        fresh = np.concatenate([mean[:6], np.where(self.measured, speeds, mean[6:10])])
-        if self._logged is not None:
-            fresh += (self._logged - fresh) * np.maximum(self._staleness, self._slow * np.float32(tick % 2))
-        self._logged = fresh
-        return fresh
 
 
 def watch_autopilots(outing: Outing, update: Update, summarise: Update, state_size: int) -> Moments:
@@ -154,12 +122,13 @@ def watch_autopilots(outing: Outing, update: Update, summarise: Update, state_si
     scene = shadow_scene(outing.vehicles, outing.duration_s + unseen_ticks / REFERENCE_RATE_HZ, rng)
     fleet = Fleet(scene.setup, scene.references, member_seeds(outing.seed, outing.name, outing.vehicles))
     fleet.advance(unseen_ticks * OUTER_STEPS + 1)
-    loggers, schedule = _Loggers(outing.vehicles, rng), _Schedule(outing, scene, 0.15, rng)
+    loggers, schedule = Loggers(outing.vehicles, rng), _Schedule(outing, scene, 0.15, rng)
+    mistakes = Mistakes(scene.setup.dynamics, rng)
     gap_chance = rng.choice([0.0, 0.0, 0.002, 0.01], outing.vehicles)
 
     state, kept = np.zeros((state_size, outing.vehicles), np.float32).T, []
     for tick in range(schedule.ticks):
-        logged = loggers.sample(tick, fleet.advance(OUTER_STEPS, _WATCHED_ROWS))
+        logged = mistakes.spoil(loggers.sample(tick, fleet.advance(OUTER_STEPS, WATCHED_ROWS)))
         flags = [rng.random(outing.vehicles) >= gap_chance, loggers.measured]
         inputs = np.concatenate([logged, flags], dtype=np.float32).T
         schedule.begin_tick(tick, fleet)
@@ -168,7 +137,9 @@ def watch_autopilots(outing: Outing, update: Update, summarise: Update, state_si
             linearity = schedule.dynamics.thrust_linearity * ~loggers.measured
             kept.append(
                 schedule.keep(
-                    schedule.dynamics.replace(thrust_linearity=linearity), summary=summarise(inputs, state)
+                    schedule.dynamics.replace(thrust_linearity=linearity),
+                    summary=summarise(inputs, state),
+                    strange=mistakes.strange[:, None].astype(float),
                 )
             )
         state = update(inputs, state)

@@ -11,6 +11,7 @@ from .modules import Standardiser, perceptron, student_loss
 LAST_TRAINED_TIME = 0.99
 PATH_NOISE = 0.01
 MIDPOINT_STEPS = 6  # Euler steps shrink the ensemble: it takes over thirty to lose that bias
+WIDENING = 1.12  # real flights differ from the simulator's in ways that training cannot know
 FAMILIAR_SHARE = 0.999  # of training latents have a novelty under 1
 
 
@@ -48,11 +49,12 @@ class Flow(nn.Module):
         self.blocks = nn.ModuleList(nn.Sequential(nn.SiLU(), nn.Linear(width, width)) for _ in range(4))
         self.exit = nn.Linear(width, size)
         nn.init.zeros_(self.exit.weight)
+        self.strangeness = perceptron(latent_size, 32, 1)
         self.register_buffer("whitening", torch.eye(latent_size))
         self._sizes = [latent_size, size]
 
     def measure_range(self, latents: Tensor) -> None:
-        """Novelty is the Mahalanobis distance from the training latents, which are nearly all under 1."""
+        """Scale the Mahalanobis distance from the training latents so that nearly all are under 1."""
         standard = self.regression.latent(latents).double()
         covariance = torch.cov(standard.T) + 1e-3 * torch.eye(standard.shape[1], device=standard.device)
         whitening = torch.linalg.inv(torch.linalg.cholesky(covariance)).T
@@ -73,23 +75,28 @@ class Flow(nn.Module):
         # The first term is the exact field from one unit normal to another; the network learns the rest.
         return point * ((2 * time - 1) / (time * time + (1 - time) * (1 - time))) + self.exit(hidden)
 
-    def loss(self, latent: Tensor, coordinates: Tensor) -> Tensor:
+    def loss(self, latent: Tensor, coordinates: Tensor, strange: Tensor) -> Tensor:
         context, centre, scale = self._conditioning(latent)
         end = ((self.regression.target(coordinates) - centre) / scale).clamp(-12.0, 12.0)
         start, time = torch.randn_like(end), LAST_TRAINED_TIME * torch.rand_like(end[:, :1])
         point = torch.lerp(start, end, time) + PATH_NOISE * torch.randn_like(end)
-        return functional.mse_loss(self._velocity(point, time, context), end - start)
+        matching = ((1 - strange) * (self._velocity(point, time, context) - (end - start)).square()).mean()
+        return matching + functional.binary_cross_entropy_with_logits(
+            self.strangeness(self.regression.latent(latent)), strange
+        )
 
     def forward(self, inputs: Tensor) -> Tensor:
-        """(latent, unit normal noise) → (coordinates, novelty)."""
+        """(latent, unit normal noise) → (coordinates, novelty). A novelty over 1 is outside the training range."""
         latent, point = inputs.split(self._sizes, dim=1)
         context, centre, scale = self._conditioning(latent)
         step, zero = 1 / MIDPOINT_STEPS, torch.zeros_like(point[:, :1])
         for index in range(MIDPOINT_STEPS):
             halfway = point + step / 2 * self._velocity(point, zero + index * step, context)
             point = point + step * self._velocity(halfway, zero + (index + 0.5) * step, context)
-        novelty = (self.regression.latent(latent) @ self.whitening).square().sum(dim=1, keepdim=True).sqrt()
-        return torch.cat([self.regression.target.undo(centre + scale * point), novelty], dim=1)
+        standard = self.regression.latent(latent)
+        distance = (standard @ self.whitening).square().sum(dim=1, keepdim=True).sqrt()
+        novelty = torch.maximum(distance, 2 * torch.sigmoid(self.strangeness(standard)))
+        return torch.cat([self.regression.target.undo(centre + WIDENING * scale * point), novelty], dim=1)
 
 
 class FlowAndRivals(nn.Module):
@@ -107,8 +114,11 @@ class FlowAndRivals(nn.Module):
     def loss(self, first: dict[str, Tensor], second: dict[str, Tensor]) -> Tensor:
         """The flow learns from other flights than the regression, whose errors on its own look too small."""
         regression = self.flow.regression
+        latent, ordinary = first["summary"], 1 - first["strange"]
         identifiable = student_loss(
-            regression.estimate(first["summary"]), regression.target(first["coordinates"])
+            regression.estimate(latent), regression.target(first["coordinates"]), ordinary
         )
-        raw = functional.mse_loss(self.raw.estimate(first["summary"]), self.raw.target(first["theta"]))
-        return identifiable + raw + self.flow.loss(second["summary"], second["coordinates"])
+        raw = (ordinary * (self.raw.estimate(latent) - self.raw.target(first["theta"])).square()).mean()
+        return (
+            identifiable + raw + self.flow.loss(second["summary"], second["coordinates"], second["strange"])
+        )

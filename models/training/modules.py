@@ -122,8 +122,10 @@ class MotorPolicy(nn.Module):
         return command + 0.05 * self.correction(torch.cat(sensed + extremes, dim=1)) @ self.mixer
 
 
-def student_loss(estimate: Tensor, truth: Tensor) -> Tensor:
+def student_loss(estimate: Tensor, truth: Tensor, weights: Tensor) -> Tensor:
     """Negative log-likelihood of Student's t with 5 degrees of freedom, given (centres, log scales)."""
     centre, log_scale = estimate.chunk(2, dim=1)
     log_scale = log_scale.clamp(-6.0, 2.0)
-    return (log_scale + 3 * torch.log1p(((truth - centre) * torch.exp(-log_scale)).square() / 5)).mean()
+    return (
+        weights * (log_scale + 3 * torch.log1p(((truth - centre) * torch.exp(-log_scale)).square() / 5))
+    ).mean()

@@ -46,6 +46,10 @@ LONG_FLIGHT_S = 45.0
 BATCH = 512  # moments flown, and as many watched
 PEAK_LEARNING_RATE = 2.5e-3
 
+# The policy's gains depend on the vehicle, so its flights tempt the adapter to read the controller instead.
+FLOWN_EMPHASIS = 0.4
+LAG_EMPHASIS = 4.0  # the lag is the hardest to see, and matters most
+
 # Imitation errors of these sizes cost about a centimetre of tracking each.
 THRUST_TOLERANCE_M_S2 = 0.15
 RATE_TOLERANCE_RAD_S = (0.06, 0.06, 0.25)
@@ -60,6 +64,8 @@ class PolicyRecipe:
 
 
 class _Learner(nn.Module):
+    emphasis: Tensor
+
     def __init__(self) -> None:
         super().__init__()
         size = Coordinates.size()
@@ -67,7 +73,9 @@ class _Learner(nn.Module):
         self.truth = Standardiser(size)
         self.encoder = perceptron(size, 64, LATENT)
         self.reconstruction = perceptron(LATENT, 64, size)
-        self.posterior = perceptron(LATENT + EVIDENCE, 128, 2 * size)
+        self.posterior = perceptron(LATENT + EVIDENCE, 128, 2 * size + 1)
+        emphasis = [LAG_EMPHASIS if label == "motor_time_constant" else 1.0 for label in Coordinates.labels()]
+        self.register_buffer("emphasis", torch.tensor(emphasis), persistent=False)
 
     def loss(self, flown: Moments, watched: Moments, substitution: float) -> Tensor:
         truth = self.truth(torch.cat([flown["coordinates"], watched["coordinates"]]))
@@ -81,7 +89,13 @@ class _Learner(nn.Module):
         alignment = functional.smooth_l1_loss(adapted, privileged, beta=0.2)
         variance_floor = functional.relu(1 - privileged.std(dim=0)).mean()
         reconstruction = functional.mse_loss(self.reconstruction(privileged), truth[:count])
-        likelihood = student_loss(self.posterior(read), truth)
+        estimate, strangeness = self.posterior(read).split([2 * truth.shape[1], 1], dim=1)
+        strange = torch.cat([flown["strange"], watched["strange"]])
+        weights = torch.cat(
+            [FLOWN_EMPHASIS * (1 - strange[:count]), (2 - FLOWN_EMPHASIS) * (1 - strange[count:])]
+        )
+        likelihood = student_loss(estimate, truth, weights * self.emphasis)
+        likelihood = likelihood + 0.5 * functional.binary_cross_entropy_with_logits(strangeness, strange)
         return 0.5 * imitation + 0.2 * alignment + variance_floor + 0.1 * reconstruction + 2.0 * likelihood
 
     def _imitation(self, command: Tensor, flown: Moments) -> Tensor:

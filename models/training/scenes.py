@@ -56,7 +56,7 @@ def shadow_scene(count: int, duration_s: float, rng: np.random.Generator) -> Sce
     """
     vehicles = draw_vehicles(BROAD, count, rng)
     dynamics = vehicles.dynamics()
-    sensors, air = _surroundings(dynamics, 0.15, rng)
+    sensors, air = _surroundings(dynamics, np.where(dynamics.spin_up_yaw > 0, 0.07, 0.55), rng)
     lag_s, dead_s = dynamics.motor_time_constant, dynamics.motor_delay + sensors.gyro_filter + STEP_S
 
     stiffest = np.minimum(0.75 / dead_s, 200.0)
@@ -116,7 +116,7 @@ def _autopilots_belief(dynamics: Dynamics, rng: np.random.Generator) -> Dynamics
 
 
 def _surroundings(
-    dynamics: Dynamics, calm_share: float, rng: np.random.Generator
+    dynamics: Dynamics, calm_share: float | FloatArray, rng: np.random.Generator
 ) -> tuple[Sensors, Disturbances]:
     luck = rng.random(len(dynamics))
     sensors = draw_sensors(len(dynamics), rng).where(luck > NOISELESS_SHARE, Sensors())

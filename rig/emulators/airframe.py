@@ -138,7 +138,9 @@ class Airframe:
         actual, wind, force, self._sag = self._vehicle, np.zeros(3), np.zeros(3), 0.0
         for event in events:
             if event.kind == "payload":
-                actual = with_payload(actual, event.mass_kg or 0.0, event.offset_m)
+                actual = with_payload(
+                    actual, event.for_vehicle(self._vehicle.mass[0]).mass_kg or 0.0, event.offset_m
+                )
             elif event.kind == "weak_rotor":
                 actual = with_weak_rotor(
                     actual, MOTOR_ORDER.index(event.rotor), min(event.fraction or 0.0, 0.999)

@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol
 from pydantic import ValidationError
 
 from ...models.core.clock import Clock
-from ...models.core.events import Event
+from ...models.core.events import Event, link_impairment
 from ...models.core.seeds import generator
 from ...models.networks.network import Policy
 from ...models.quadrotor.vehicle_file import Vehicle
@@ -127,13 +127,7 @@ class Emulator:
         if active != self._active:
             self._active = active
             self.airframe.set_events(active)
-            losses = [
-                1.0 if each.kind == "cut_link" else each.fraction
-                for each in active
-                if each.kind in ("cut_link", "packet_loss")
-            ]
-            self.wire.loss = max((loss or 0.0 for loss in losses), default=0.0)
-            self.wire.delay_s = max((each.delay_s or 0.0 for each in active), default=0.0)
+            self.wire.loss, self.wire.delay_s = link_impairment(active)
 
     def _show_pose(self) -> None:
         now_s = self.airframe.time_s

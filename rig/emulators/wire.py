@@ -6,8 +6,8 @@ from collections import deque
 import numpy as np
 
 from ...models.core.errors import InputError
+from ..links.room import LOOPBACK
 
-LOOPBACK = "127.0.0.1"
 Address = tuple[str, int]
 
 

@@ -9,11 +9,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from sshd import private_sshd
 
 from mirrorrig.ground.api.companion import Companion, fetch
 from mirrorrig.logs.store import Recorder, Store, read_events
 from mirrorrig.models.core.errors import InputError
+from sshd import private_sshd
 
 LIVE = {"kind": "live", "parent": None, "platform": "quadrotor", "vehicle_id": "cf", "emulated": True}
 

@@ -9,13 +9,14 @@ from onnx import TensorProto, helper, numpy_helper
 from mirrorrig.models.core import references
 from mirrorrig.models.core.errors import InputError
 from mirrorrig.models.core.seeds import member_seeds
+from mirrorrig.models.core.toml_files import bundled_names
 from mirrorrig.models.ensemble.decoding import load_decoder
 from mirrorrig.models.networks.network import SHIPPED, load_policy
 from mirrorrig.models.quadrotor.disturbances import with_payload
 from mirrorrig.models.quadrotor.fleet import Fleet, Setup
 from mirrorrig.models.quadrotor.pilot import Pilot
 from mirrorrig.models.quadrotor.simulator import Change, fly, simulate
-from mirrorrig.models.quadrotor.vehicle_file import bundled_names, load_vehicle
+from mirrorrig.models.quadrotor.vehicle_file import BUNDLED, load_vehicle
 from mirrorrig.models.training.evaluation import score_policy
 
 
@@ -120,7 +121,7 @@ def test_the_shipped_policy_recovers_from_an_off_centre_payload():
     assert error_m[-100:].max() < 0.04
 
 
-@pytest.mark.parametrize("name", bundled_names())
+@pytest.mark.parametrize("name", bundled_names(BUNDLED))
 def test_the_shipped_policy_takes_off_with_its_rotors_stopped(name):
     fleet = Fleet(
         Setup(load_vehicle(name).parameters().dynamics()), [references.hover(1.0)], member_seeds(0, "test", 1)

@@ -4,9 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mirrorrig.models.core.errors import InputError
+from mirrorrig.models.core.toml_files import bundled_names
 from mirrorrig.models.quadrotor.parameters import Parameters
 from mirrorrig.models.quadrotor.population import BROAD, draw_vehicles
-from mirrorrig.models.quadrotor.vehicle_file import bundled_names, load_vehicle
+from mirrorrig.models.quadrotor.vehicle_file import BUNDLED, load_vehicle
 
 SMALLEST = "mass_kg = 0.8\narm_length_m = 0.15\n"
 
@@ -17,7 +18,7 @@ def loaded(tmp_path, text):
     return load_vehicle(path)
 
 
-@pytest.mark.parametrize("name", bundled_names())
+@pytest.mark.parametrize("name", bundled_names(BUNDLED))
 def test_bundled_vehicles_lie_well_inside_the_prior(name):
     dynamics = load_vehicle(name).parameters().dynamics()
     population = draw_vehicles(BROAD, 5000, np.random.default_rng(0)).dynamics()

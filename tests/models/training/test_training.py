@@ -10,7 +10,7 @@ from mirrorrig.models.ensemble.coordinates import Coordinates
 from mirrorrig.models.ensemble.decoding import load_decoder
 from mirrorrig.models.networks.network import load_policy
 from mirrorrig.models.training import decoder, policy, statistics
-from mirrorrig.models.training.flow import Flow
+from mirrorrig.models.training.flow import WIDENING, Flow
 
 TINY = {"vehicles": 64, "steps": 100, "rounds": 2}
 
@@ -115,8 +115,8 @@ def test_the_flow_learns_a_posterior_with_two_peaks():
         truth = torch.randn(256, size)
         truth[:, 0] = 2 * torch.sign(truth[:, 0]) + 0.2 * torch.randn(256)
         optimiser.zero_grad()
-        flow.loss(torch.zeros(256, 1), truth).backward()
+        flow.loss(torch.zeros(256, 1), truth, torch.zeros(256, 1)).backward()
         optimiser.step()
-    samples = flow(torch.cat([torch.zeros(4000, 1), torch.randn(4000, size)], dim=1)).detach()
+    samples = flow(torch.cat([torch.zeros(4000, 1), torch.randn(4000, size)], dim=1)).detach() / WIDENING
     assert (samples[:, 0].abs() < 1).float().mean() < 0.15  # a normal of that spread has 0.38 there
     assert samples[:, 1:size].std().item() == pytest.approx(1.0, abs=0.04)

@@ -1,0 +1,29 @@
+"""The person in charge of a flight, as the API sees them."""
+
+from collections.abc import Callable, Sequence
+from typing import Protocol
+
+from .arguments import Json
+
+
+class Controls(Protocol):
+    def send(self, kind: str, **fields: object) -> None:
+        """Give "land", "stop", "acknowledge", or "note" with `text`. Safe from any thread or signal handler."""
+
+
+class Operator:
+    """Agrees to nothing and shows nothing. Subclass it to ask a person."""
+
+    def agrees_to_set(self, settings: Sequence[Json]) -> bool:
+        """Whether these firmware parameters may be changed. Each has `name`, `actual`, `needed` and `why`."""
+        return False
+
+    def confirms_arming(self, question: str) -> bool:
+        return False
+
+    def take_controls(self, controls: Controls) -> Callable[[], None]:
+        """Called just before arming. Returns what to call when the motors are off again."""
+        return lambda: None
+
+    def tell(self, message: Json) -> None:
+        """Called with each "telemetry", "prompt", "notice" and "finished" message. It must return at once."""

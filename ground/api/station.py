@@ -1,0 +1,181 @@
+"""The ground station's end of a control process, here or on a companion computer."""
+
+import contextlib
+import subprocess
+import tempfile
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ...logs.store import Store
+from ...models.core.errors import InputError
+from ...models.quadrotor.vehicle_file import Vehicle, load_vehicle
+from ...onboard.channel import Channel, Message
+from ...rig.emulators.kinds import KINDS
+from ...rig.links.schemes import link_class_for
+from ...rig.trials.lab import Lab, LabVehicle, load_lab
+from .arguments import Json, PathLike, one_of
+from .companion import Companion
+from .emulating import OWN_COMMAND, emulator_process
+
+BEAT_S = 0.1
+ANSWER_TIMEOUT_S = 90.0  # the first time, kernels compile, and a companion is slow at that
+USUAL_LAB_FILE = Path("lab.toml")
+
+
+class ControlProcessEndedError(InputError):
+    pass
+
+
+class Station:
+    """Beats are sent only while someone waits here, so a ground station that hangs goes quiet, and it lands."""
+
+    def __init__(self, companion: Companion | None) -> None:
+        words = companion.words("onboard") if companion else [*OWN_COMMAND, "onboard"]
+        self._companion = companion
+        # Not our terminal: if that froze, a message to it would freeze the control loop.
+        self._complaints = tempfile.TemporaryFile()  # noqa: SIM115
+        try:
+            # In a session of its own, so that a Ctrl-C or a hang-up in this terminal reaches only us.
+            self.process = subprocess.Popen(
+                words,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=self._complaints,
+                start_new_session=True,
+            )
+        except OSError as error:
+            raise InputError(f"{words[0]}: {error.strerror}. Install it.") from None
+        assert self.process.stdout and self.process.stdin
+        self._channel = Channel(self.process.stdout, self.process.stdin)
+        self._unread: deque[Message] = deque()
+        self._beaten_s = 0.0
+
+    def send(self, kind: str, **fields: Any) -> None:
+        """Never blocks, and is safe from any thread and from a signal handler."""
+        self._channel.send(kind, **fields)
+
+    def messages(self, timeout_s: float = float("inf")) -> Iterator[Message]:
+        """Each message as it comes, until the time is up. An error from the other end is raised."""
+        deadline_s = time.monotonic() + timeout_s
+        while (now_s := time.monotonic()) < deadline_s:
+            if now_s - self._beaten_s >= BEAT_S:
+                self._beaten_s = now_s
+                self._channel.send("beat", droppable=True)
+            ended = self._channel.ended
+            self._unread.extend(self._channel.receive())
+            if self._unread:
+                message = self._unread.popleft()
+                if message["type"] == "error":
+                    raise InputError(message["message"])
+                yield message
+            elif ended:
+                raise ControlProcessEndedError(self._why_it_ended())
+            else:
+                self._channel.arrived.wait(BEAT_S)
+
+    def _why_it_ended(self) -> str:
+        status = self.process.wait()
+        self._complaints.seek(0)
+        said = self._complaints.read().decode(errors="replace")
+        if self._companion:
+            return str(self._companion.explain(status, said))
+        return f"the control process ended with status {status}. {' '.join(said.strip().splitlines()[-1:])}".strip()
+
+    def wait_for(self, kind: str, wanted: Callable[[Message], bool] = lambda _: True) -> Message:
+        for message in self.messages(ANSWER_TIMEOUT_S):
+            if message["type"] == kind and wanted(message):
+                return message
+        raise InputError(
+            f"the control process did not answer in {ANSWER_TIMEOUT_S:.0f} s. Check the computer that it runs on."
+        )
+
+    def close(self) -> None:
+        """The end of its input makes it land, if need be, and leave. It is never killed."""
+        self._channel.close()
+        self.process.wait()
+        self._complaints.close()
+
+
+@dataclass(frozen=True)
+class Target:
+    """What `--link`, `--lab` and `--vehicle` add up to."""
+
+    lab: Lab
+    entry: LabVehicle
+    vehicle_source: PathLike | None
+    emulator: str | None  # the kind to start
+
+    @classmethod
+    def resolve(cls, link: str, lab_file: PathLike | None, vehicle: PathLike | None) -> "Target":
+        link = link.strip()
+        # An emulator is not in the lab: its cameras and its companions are left alone unless asked for.
+        usual = USUAL_LAB_FILE.is_file() and not link.lower().startswith("emulated:")
+        lab = load_lab(Path(lab_file or USUAL_LAB_FILE)) if lab_file or usual else Lab()
+        named = (
+            each for name, each in lab.vehicles.items() if link.lower() == name.lower() or link == each.link
+        )
+        entry = next(named, LabVehicle(link=link))
+        scheme, _, kind = entry.link.partition(":")
+        emulator = one_of("the emulator", kind, KINDS) if scheme.lower() == "emulated" else None
+        if emulator is None:
+            link_class_for(entry.link)
+        source = vehicle or entry.vehicle or (KINDS[emulator].usual_vehicle if emulator else None)
+        return cls(lab, entry, source, emulator)
+
+    @property
+    def vehicle(self) -> Vehicle | None:
+        return load_vehicle(self.vehicle_source) if self.vehicle_source else None
+
+    @property
+    def companion(self) -> Companion | None:
+        entry = self.entry
+        where = {"store": entry.ssh_store} if entry.ssh_store else {}
+        return (
+            Companion(entry.ssh, command=entry.ssh_command, ssh_options=entry.ssh_options, **where)
+            if entry.ssh
+            else None
+        )
+
+
+@contextlib.contextmanager
+def connected(
+    target: Target,
+    store: Store,
+    *,
+    shadow: bool,
+    emulated_mocap: bool = False,
+    models: PathLike | None = None,
+    seed: int = 0,
+) -> Iterator[tuple[Station, Json]]:
+    """A control process with its link open, and what it says of the vehicle."""
+    lab, entry, vehicle, companion = target.lab, target.entry, target.vehicle, target.companion
+    mocap = (
+        lab.mocap.model_dump()
+        if lab.mocap and entry.body
+        else {"kind": "emulated"}
+        if emulated_mocap and target.emulator
+        else None
+    )
+    connection = {
+        "link": entry.link,
+        "store": companion.store if companion else str(store.path.absolute()),
+        "fence": lab.fence and lab.fence.model_dump(),
+        "mocap": mocap,
+        "body": entry.body or "",
+        "marker_offset_m": entry.marker_offset_m,
+        "shadow": shadow,
+        "models": str(Path(models).absolute()) if models else None,
+    } | ({"thrust_linearity": vehicle.thrust_linearity or 0.0} if vehicle else {})
+    with contextlib.ExitStack() as stack:
+        uri = (
+            stack.enter_context(emulator_process(target.emulator, target.vehicle_source or "", models, seed))
+            if target.emulator
+            else None
+        )
+        station = stack.enter_context(contextlib.closing(Station(companion)))
+        station.send("connect", connection=connection | ({"link": uri()} if uri else {}))
+        yield station, station.wait_for("connected")

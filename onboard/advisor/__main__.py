@@ -1,0 +1,41 @@
+"""The advisor process: `python -m mirrorrig.onboard.advisor MODELS`. Latents in, decoded vehicles out."""
+
+import os
+import sys
+
+import numpy as np
+
+from ...models.ensemble.decoding import load_decoder
+from ...models.ensemble.estimates import INTERVAL
+from ...models.ensemble.members import MEMBERS
+from ..channel import standard_channel
+
+
+def main() -> None:
+    channel = standard_channel()
+    if hasattr(os, "nice"):
+        os.nice(10)  # the control loop comes first
+    decoder = load_decoder(sys.argv[1])
+    while not channel.ended:
+        channel.arrived.wait()
+        for newest in channel.receive()[-1:]:
+            members, outside_range = decoder.sample(np.array([newest["latent"]]), MEMBERS, seed=0)
+            dynamics = members.dynamics()
+            told = {
+                "thrust_to_weight": dynamics.thrust_to_weight,
+                "motor_time_constant": dynamics.motor_time_constant,
+                "roll_authority": dynamics.authority[:, 0],
+                "pitch_authority": dynamics.authority[:, 1],
+            }
+            intervals = {name: np.quantile(values, INTERVAL).tolist() for name, values in told.items()}
+            channel.send(
+                "advice",
+                droppable=True,
+                time_s=newest["time_s"],
+                intervals=intervals,
+                outside_training_range=bool(outside_range[0]),
+            )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,42 @@
+"""The control loop's end of the advisor."""
+
+import subprocess
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from ..channel import Channel, Message
+
+ADVICE_EXPIRES_S = 0.5
+# What it tells, each as (5%, median, 95%).
+ADVICE_UNITS = {
+    "thrust_to_weight": "1",
+    "motor_time_constant": "s",
+    "roll_authority": "rad/m",
+    "pitch_authority": "rad/m",
+}
+
+
+class Advisor:
+    """If the process is slow or dead, there is simply no advice."""
+
+    def __init__(self, models: Path) -> None:
+        words = [sys.executable, "-P", "-m", __package__ or "", str(models)]
+        self._process = subprocess.Popen(
+            words, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True
+        )
+        assert self._process.stdout and self._process.stdin
+        self._channel = Channel(self._process.stdout, self._process.stdin)
+
+    def ask(self, time_s: float, latent: Sequence[float]) -> None:
+        self._channel.send("latent", droppable=True, time_s=time_s, latent=latent)
+
+    def advice(self, now_s: float) -> list[Message]:
+        return [
+            message for message in self._channel.receive() if now_s - message["time_s"] <= ADVICE_EXPIRES_S
+        ]
+
+    def close(self) -> None:
+        self._process.kill()
+        self._process.wait()
+        self._channel.close()

@@ -1,0 +1,60 @@
+"""Reading the link and motion capture into the supervisor's view."""
+
+import math
+from typing import Any
+
+from ...models.core.clock import Clock
+from ...rig.links.link import Link, Sample
+from ...rig.links.mocap import Mocap
+from ...rig.safety.view import View
+from .injection import Injector
+
+BATTERY_SMOOTHING_S = 1.0  # a burst of thrust sags the voltage
+
+
+class Senses:
+    def __init__(self, link: Link, mocap: Mocap | None, clock: Clock) -> None:
+        self.view = View(link.status)
+        self.newest: dict[str, Sample] = {}
+        self.injector = Injector()
+        self._link, self._mocap, self._clock = link, mocap, clock
+        self._polled_s = clock.now_s()
+
+    def poll(self) -> list[Sample]:
+        """Update the view, forward the newest pose, and return all that arrived."""
+        link, view = self._link, self.view
+        samples = self.injector.incoming(self._clock.now_s(), link.poll())
+        poses = self._mocap.poll() if self._mocap else []
+        if poses and not self.injector.freezes_mocap:
+            newest = poses[-1]
+            link.send_pose(
+                newest.position, newest.attitude if link.abilities.external_attitude else None, newest.time_s
+            )
+            samples += [
+                Sample("mocap", pose.time_s, pose.arrival_s, (*pose.position, *pose.attitude))
+                for pose in poses
+            ]
+        self.newest.update((sample.stream, sample) for sample in samples)
+
+        now_s = self._clock.now_s()
+        view.status, view.link_age_s = link.status, now_s - link.status.heard_s
+        view.state_age_s, view.imu_age_s = self.age_s("state", now_s), self.age_s("imu", now_s)
+        state, imu, pose = self._values("state", 10), self._values("imu", 6), self._values("mocap", 7)
+        view.position, view.velocity, view.attitude, view.accel = state[:3], state[3:6], state[6:], imu[3:]
+        if self._mocap:
+            seen = self.newest.get("mocap")
+            view.mocap_age_s = now_s - seen.arrival_s if seen else math.inf
+            view.mocap_position, view.mocap_attitude = pose[:3], pose[3:]
+        blend = min((now_s - self._polled_s) / BATTERY_SMOOTHING_S, 1.0)
+        smoothed = view.battery_fraction + blend * (link.status.battery_fraction - view.battery_fraction)
+        view.battery_fraction = smoothed if math.isfinite(smoothed) else link.status.battery_fraction
+        self._polled_s = now_s
+        return samples
+
+    def age_s(self, stream: str, now_s: float) -> float:
+        """Since it arrived or, if it was held up on the way, since it was measured."""
+        sample = self.newest.get(stream)
+        return now_s - min(sample.arrival_s, sample.time_s) if sample else math.inf
+
+    def _values(self, stream: str, size: int) -> Any:
+        return tuple(self.newest[stream].values) if stream in self.newest else (math.nan,) * size

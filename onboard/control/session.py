@@ -1,0 +1,295 @@
+"""The control process: it holds one link, and flies what the ground station asks for."""
+
+import dataclasses
+import math
+import traceback
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, Protocol
+
+from pydantic import ValidationError
+
+from ...logs.store import Store
+from ...models.core.clock import Clock
+from ...models.core.errors import InputError
+from ...models.core.toml_files import Table, describe_invalid
+from ...models.networks.network import SHIPPED
+from ...rig.links.link import Link, Vector
+from ...rig.links.mocap import Mocap, MocapSystem, open_mocap
+from ...rig.links.schemes import link_for
+from ...rig.safety.checks import vehicle_checks
+from ...rig.safety.fence import Fence
+from ...rig.safety.supervisor import State
+from ..advisor.client import ADVICE_EXPIRES_S
+from ..channel import PROTOCOL_VERSION, Message
+from .plan import Orders, Plan
+from .senses import Senses
+from .shadow import Shadow
+from .sortie import Sortie
+
+TICK_S = 0.01
+TELEMETRY_EVERY_TICKS = 10
+MOST_FAILED_TICKS = 10
+LAST_RESORT_TICKS = 200
+
+
+class Ground(Protocol):
+    ended: bool
+
+    def send(self, kind: str, droppable: bool = False, **fields: Any) -> None: ...
+
+    def receive(self) -> list[Message]: ...
+
+
+class Connection(Table):
+    link: str
+    store: str
+    fence: Fence | None = None
+    mocap: MocapSystem | None = None
+    body: str = ""
+    marker_offset_m: Vector = (0.0, 0.0, 0.0)
+    thrust_linearity: float = 0.3  # between a command that sets speed and one that sets thrust
+    shadow: bool = True
+    models: str | None = None
+
+
+@dataclasses.dataclass
+class _Connected:
+    settings: Connection
+    link: Link
+    mocap: Mocap | None
+    senses: Senses
+
+
+class Session:
+    """Runs until the ground station has gone and no motor is ours to mind."""
+
+    def __init__(
+        self, ground: Ground, clock: Clock, make_link: Callable[[str, Clock], Link] = link_for
+    ) -> None:
+        self.sortie: Sortie | None = None
+        self._ground, self._clock, self._make_link = ground, clock, make_link
+        self._connected: _Connected | None = None
+        self._shadow: Shadow | None = None
+        self._signalled: list[Message] = []
+        self._heard_s = -math.inf
+        self._leaving = False
+        self._ticks = self._failed_ticks = 0
+
+    def interrupt(self, kind: str, reason: str) -> None:
+        """For signal handlers: "land" or "stop", and then leave."""
+        self._signalled.append({"version": PROTOCOL_VERSION, "type": kind, "reason": reason})
+        self._leaving = True
+
+    def run(self) -> None:
+        due_s = self._clock.now_s()
+        try:
+            while self.tick(self._clock.now_s() - due_s):
+                # After a stall it carries on from now, and does not hurry to catch up.
+                due_s = max(due_s + TICK_S, self._clock.now_s() - TICK_S / 2)
+                self._clock.sleep(due_s - self._clock.now_s())
+        finally:
+            self.close()
+
+    def tick(self, lateness_s: float = 0.0) -> bool:
+        """Returns whether there is more to do."""
+        ended = self._ground.ended
+        heard = self._ground.receive()
+        if heard:
+            self._heard_s = self._clock.now_s()
+        while self._signalled:
+            heard.append(self._signalled.pop(0))
+        if ended and not self._leaving:
+            self._leaving = True
+            heard.append(
+                {"version": PROTOCOL_VERSION, "type": "land", "reason": "the ground station went away"}
+            )
+        for message in heard:
+            self._handle(message)
+        if self._connected is not None:
+            self._connected.senses.view.ground_age_s = self._clock.now_s() - self._heard_s
+            self._fly(self._connected, lateness_s)
+        return self.sortie is not None or not self._leaving
+
+    def close(self) -> None:
+        if self._shadow:
+            self._shadow.advisor.close()
+        if self._connected:
+            self._connected.link.close()
+            if self._connected.mocap:
+                self._connected.mocap.source.close()
+        self._connected = self._shadow = None
+
+    def _fly(self, connected: _Connected, lateness_s: float) -> None:
+        sortie = self.sortie
+        if sortie is None:
+            connected.senses.poll()
+        else:
+            try:
+                sortie.tick(lateness_s)
+                self._failed_ticks = 0
+            except Exception as error:
+                self._recover(sortie, connected.link, error)
+            if sortie.supervisor.state is State.DONE:
+                self.sortie = None
+                self._ground.send("finished", **sortie.finish())
+        self._ticks += 1
+        if self._ticks % TELEMETRY_EVERY_TICKS == 0:
+            self._guarded(
+                lambda: self._ground.send("telemetry", droppable=True, **self._telemetry(connected))
+            )
+
+    def _recover(self, sortie: Sortie, link: Link, error: Exception) -> None:
+        """An exception lands. If the loop cannot even do that, the motors are cut."""
+        self._failed_ticks += 1
+        sortie.survive(error)
+        if self._failed_ticks >= MOST_FAILED_TICKS:
+            if sortie.supervisor.state not in (State.IDLE, State.PILOT):
+                for _ in range(LAST_RESORT_TICKS):
+                    link.stop()
+                    self._clock.sleep(TICK_S)
+            raise error
+
+    def _guarded(self, work: Callable[[], object]) -> None:
+        try:
+            work()
+        except InputError as error:
+            self._ground.send("error", message=str(error))
+        except ValidationError as error:
+            self._ground.send("error", message=describe_invalid(error))
+        except Exception as error:
+            if self.sortie is None:
+                traceback.print_exc()
+                self._ground.send("error", message=f"the control process failed: {error!r}")
+            else:
+                self.sortie.survive(error)
+
+    def _handle(self, message: Message) -> None:
+        kind, sortie = message["type"], self.sortie
+        if kind == "stop":  # in any version, and at any time
+            self._stop(str(message.get("reason", "the operator stopped it")))
+        elif message.get("version") != PROTOCOL_VERSION:
+            self._ground.send(
+                "error", message="the two ends run different releases of mirrorrig. Install the same on both."
+            )
+        elif kind == "land" and sortie:
+            sortie.supervisor.land(str(message.get("reason", "the operator landed it")))
+        elif kind == "confirm" and sortie:
+            self._guarded(lambda: self._confirm(sortie, message))
+        elif kind == "acknowledge" and sortie and sortie.happenings:
+            sortie.happenings.acknowledge(self._clock.now_s())
+        elif kind == "note" and sortie and sortie.logbook:
+            sortie.logbook.event(self._clock.now_s(), "note", text=str(message.get("text", "")))
+        elif kind in ("connect", "set_parameters", "prepare"):  # these block, so never while motors may turn
+            if sortie and sortie.supervisor.state is not State.IDLE:
+                self._ground.send("error", message=f"cannot {kind} in flight.")
+            else:
+                self._guarded(lambda: getattr(self, f"_{kind}")(message))
+
+    def _stop(self, reason: str) -> None:
+        if self._connected is None:
+            return
+        self._guarded(self._connected.link.stop)  # at once; the supervisor then repeats it
+        if self.sortie is None:
+            self._prepare({"orders": {"run": "", "trial": {"control": "position"}}})
+        assert self.sortie is not None
+        self.sortie.supervisor.stop(reason)
+
+    def _confirm(self, sortie: Sortie, message: Message) -> None:
+        if message.get("run") != sortie.plan.orders.run or self._leaving or not sortie.confirm():
+            problems = [f"{each.name}: {each.problem}" for each in sortie.checks() if not each.ok]
+            raise InputError(" ".join(["not armed.", *problems]))
+
+    def _connect(self, message: Message) -> None:
+        self.close()
+        self.sortie = None
+        settings = Connection.model_validate(message.get("connection"))
+        link, mocap = self._make_link(settings.link, self._clock), None
+        try:
+            if settings.shadow:
+                self._shadow = Shadow(Path(settings.models or SHIPPED))
+            link.open(with_mocap=settings.mocap is not None)
+            if settings.mocap is not None:
+                mocap = open_mocap(
+                    settings.mocap,
+                    settings.body,
+                    settings.marker_offset_m,
+                    self._clock,
+                    link.identity.emulator_port,
+                )
+        except BaseException:
+            link.close()
+            raise
+        self._connected = _Connected(settings, link, mocap, Senses(link, mocap, self._clock))
+        self._describe(link)
+
+    def _describe(self, link: Link) -> None:
+        described = {
+            "identity": dataclasses.asdict(link.identity),
+            "abilities": dataclasses.asdict(link.abilities),
+        }
+        self._ground.send(
+            "connected", **described, wrong_settings=[each._asdict() for each in link.wrong_settings()]
+        )
+
+    def _link_first(self) -> _Connected:
+        if self._connected is None:
+            raise InputError("not connected. Send connect first.")
+        return self._connected
+
+    def _set_parameters(self, message: Message) -> None:
+        """Only those that the operator was shown and agreed to."""
+        link = self._link_first().link
+        for setting in link.wrong_settings():
+            if setting.name in message.get("names", ()):
+                link.apply(setting)
+        self._describe(link)
+
+    def _prepare(self, message: Message) -> None:
+        connected = self._link_first()
+        settings = connected.settings
+        plan = Plan(
+            Orders.model_validate(message.get("orders")),
+            connected.link,
+            settings.fence,
+            settings.thrust_linearity,
+        )
+        self.sortie = Sortie(
+            plan,
+            connected.link,
+            connected.senses,
+            self._clock,
+            Store(settings.store),
+            self._shadow,
+            lambda text: self._ground.send("prompt", text=text),
+        )
+
+    def _telemetry(self, connected: _Connected) -> Message:
+        view, sortie, link = connected.senses.view, self.sortie, connected.link
+        state = sortie.supervisor.state if sortie else State.IDLE
+        told: Message = {
+            "run": sortie and sortie.plan.orders.run,
+            "state": str(state),
+            "position": view.position,
+            "mocap_position": view.mocap_position if connected.mocap else None,
+            "battery_fraction": view.battery_fraction,
+            "link_quality": view.status.quality,
+            "state_age_s": view.state_age_s,
+        }
+        if state is State.IDLE:
+            checks = sortie.checks() if sortie else vehicle_checks(view, link.wrong_settings())
+            return told | {
+                "checks": [each._asdict() for each in checks],
+                "rates": {name: each._asdict() for name, each in link.report().items()},
+            }
+        assert sortie is not None
+        advice = (
+            sortie.advice
+            if sortie.advice and self._clock.now_s() - sortie.advice["time_s"] <= ADVICE_EXPIRES_S
+            else None
+        )
+        return told | {
+            "wanted": sortie.wanted and sortie.wanted.position,
+            "reasons": list(sortie.supervisor.reasons),
+            "advice": advice,
+        }

@@ -1,0 +1,44 @@
+"""The adapter watching a live flight, and the advisor that decodes its latent."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from ...models.ensemble.decoding import load_decoder, watched_signals
+from ..advisor.client import Advisor
+
+DECODE_EVERY_TICKS = 10
+
+
+class Shadow:
+    def __init__(self, models: Path) -> None:
+        decoder = load_decoder(models)
+        self.hashes = decoder.hashes
+        self._adapter = decoder.adapter
+        self.latent_size = sum(self._adapter.card.outputs[name] for name in self._adapter.card.latent)
+        self.advisor = Advisor(models)
+        self.reset()
+
+    def reset(self) -> None:
+        self._state = self._adapter.initial_state(1)
+        self._unbroken, self._ticks = False, 0
+
+    def step(
+        self, now_s: float, imu: Sequence[float] | None, commands: Sequence[float] | None
+    ) -> list[float] | None:
+        """One tick. Give None for what is missing or stale, or while on the ground. Returns the latent."""
+        if imu is None or commands is None or not math.isfinite(sum(imu) + sum(commands)):
+            self._unbroken = False
+            return None
+        row = np.array([[*imu, *commands]], np.float32)
+        signals = watched_signals(
+            row[:, :3], row[:, 3:6], row[:, 6:], np.array([self._unbroken]), measured=False
+        )
+        outputs, self._state = self._adapter.step(self._adapter.join_inputs(signals), self._state)
+        latent = self._adapter.latent(self._adapter.split_outputs(outputs))[0].tolist()
+        self._unbroken, self._ticks = True, self._ticks + 1
+        if self._ticks % DECODE_EVERY_TICKS == 0:
+            self.advisor.ask(now_s, latent)
+        return latent

@@ -1,0 +1,25 @@
+"""The emulators that there are."""
+
+import importlib
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from .emulator import Board, Firmware
+
+
+class Kind(NamedTuple):
+    module: str
+    firmware: str
+    usual_vehicle: str
+    carries_policy: bool
+
+    def load(self) -> Callable[["Board"], "Firmware"]:
+        return getattr(importlib.import_module(f".{self.module}", __package__), self.firmware)
+
+
+KINDS = {
+    "crazyflie": Kind("crazyflie", "CrazyflieFirmware", "crazyflie21-brushless", True),
+    "px4": Kind("px4", "Px4Firmware", "quad-1kg", False),
+    "ardupilot": Kind("ardupilot", "ArduCopterFirmware", "quad-1kg", False),
+}

@@ -1,0 +1,147 @@
+"""Trial files: what to fly, how, and what to do to the vehicle on the way."""
+
+import itertools
+import math
+import tomllib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, ValidationError, model_validator
+
+from ...models.core import references
+from ...models.core.errors import InputError
+from ...models.core.events import Event
+from ...models.core.references import Reference
+from ...models.core.toml_files import AnyCase, Table, describe_invalid, find_file, read_toml
+from ...models.quadrotor.settings import OuterGains
+from . import bundled
+
+BUNDLED = Path(bundled.__file__).parent
+MOST_FLIGHTS = 1000
+LOWEST_PATH_M = 0.25
+
+
+class Shape(Table):
+    shape: Annotated[Literal["hover", "steps", "lemniscate", "excitation"], AnyCase] = "hover"
+    duration_s: float = Field(default=10.0, ge=0.5, le=1800)
+    speed_m_s: float = Field(default=1.0, gt=0, le=3.5)  # the lemniscate's peak
+    size_m: float = Field(default=0.4, gt=0, le=2)  # of each step
+
+    def path(self) -> Reference:
+        return references.by_name(self.shape, self.duration_s, self.speed_m_s, self.size_m)
+
+
+class Gains(Table):
+    """Of the outer loop. What is left out keeps its default."""
+
+    lateral_frequency_rad_s: float | None = Field(default=None, ge=0.3, le=10)
+    lateral_damping: float | None = Field(default=None, ge=0.2, le=2)
+    vertical_frequency_rad_s: float | None = Field(default=None, ge=0.3, le=12)
+    vertical_damping: float | None = Field(default=None, ge=0.2, le=2)
+    tilt_time_constant_s: float | None = Field(default=None, ge=0.04, le=1)
+    yaw_time_constant_s: float | None = Field(default=None, ge=0.05, le=3)
+    vertical_integral: float | None = Field(default=None, ge=0, le=50)
+
+    def outer_gains(self) -> OuterGains:
+        given = self.model_dump(exclude_none=True)
+        return OuterGains(
+            **{key.removesuffix("_rad_s").removesuffix("_s"): value for key, value in given.items()}
+        )
+
+
+class Trial(Table):
+    """Events count their time from the start of the reference."""
+
+    format_version: int = Field(default=1, le=1)
+    name: str = Field(default="", max_length=200)
+    notes: str = Field(default="", max_length=10_000)
+    control: Annotated[Literal["rates", "position"], AnyCase] = "rates"
+    inner_loop: Annotated[Literal["stock", "learned"], AnyCase] = "stock"
+    height_m: float = Field(default=1.0, ge=0.3, le=30)
+    reference: Shape = Shape()
+    gains: Gains = Gains()
+    events: tuple[Event, ...] = Field(default=(), max_length=1000)
+    repeats: int = Field(default=1, ge=1)
+    sweep: dict[str, Any] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _makes_sense(self) -> Self:
+        if self.inner_loop == "learned" and self.control == "position":
+            raise ValueError('the learned inner loop takes thrust and rates; set control = "rates"')
+        if late := [event for event in self.events if event.at_s >= self.reference.duration_s]:
+            raise ValueError(
+                f"a {late[0].kind} event at {late[0].at_s:g} s comes after the reference ends; move it"
+            )
+        if self.reference.shape in ("lemniscate", "excitation") and self.height_m < LOWEST_PATH_M + 0.25:
+            raise ValueError(
+                f"the {self.reference.shape} dips by up to 0.25 m; raise height_m to 0.5 or more"
+            )
+        return self
+
+    def with_values(self, values: Mapping[str, Any]) -> "Trial":
+        """Change values by their dotted keys, such as `reference.speed_m_s` or `events.0.fraction`."""
+        changed = self.model_dump(mode="json", exclude_none=True)
+        for key, value in values.items():
+            *parents, last = key.strip().lower().split(".")
+            try:
+                table = changed
+                for parent in parents:
+                    table = table[int(parent)] if isinstance(table, list) else table[parent]
+                table[last] = value
+            except (KeyError, IndexError, ValueError, TypeError):
+                raise InputError(
+                    f"trial {self.name}: it has no '{key}'. Write a key such as reference.speed_m_s."
+                ) from None
+        try:
+            return Trial.model_validate(changed)
+        except ValidationError as error:
+            raise InputError(f"trial {self.name}, with {dict(values)}: {describe_invalid(error)}") from None
+
+    def flights(self) -> list[tuple["Trial", dict[str, Any]]]:
+        """Each flight with its swept values. Repeats go round the whole sweep, so that drift spreads evenly."""
+        swept = _dotted(self.sweep)
+        for key, values in swept.items():
+            if (
+                not isinstance(values, list)
+                or not values
+                or key.split(".")[0].lower() in ("repeats", "sweep")
+            ):
+                raise InputError(
+                    f"trial {self.name}: sweep.{key} must be a setting with a list of values, such as [1, 2]."
+                )
+        if (count := self.repeats * math.prod(map(len, swept.values()))) > MOST_FLIGHTS:
+            raise InputError(
+                f"trial {self.name}: {count} flights, and the limit is {MOST_FLIGHTS}. Split it."
+            )
+        single = self.model_copy(update={"sweep": {}, "repeats": 1})
+        points = [dict(zip(swept, values, strict=True)) for values in itertools.product(*swept.values())]
+        return [(single.with_values(point), point) for point in points] * self.repeats
+
+
+def _dotted(table: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """TOML reads an unquoted dotted key as nested tables."""
+    flat = {}
+    for key, value in table.items():
+        flat |= _dotted(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
+    return flat
+
+
+def parse_values(typed: Sequence[str]) -> dict[str, Any]:
+    """From `KEY=VALUE` options. A value that is not TOML is a word."""
+    values = {}
+    for each in typed:
+        key, equals, value = each.partition("=")
+        if not equals:
+            raise InputError(f"--set '{each}': write KEY=VALUE, such as reference.speed_m_s=1.5.")
+        try:
+            values[key] = tomllib.loads(f"value = {value}")["value"]
+        except tomllib.TOMLDecodeError:
+            values[key] = value.strip()
+    return values
+
+
+def load_trial(name_or_path: str | Path) -> Trial:
+    path = find_file(name_or_path, BUNDLED, "trial")
+    trial = read_toml(path, Trial)
+    return trial if trial.name else trial.model_copy(update={"name": path.stem})
