@@ -1,0 +1,287 @@
+"""ArduCopter 4.5 on a quad X, as far as MAVLink shows it."""
+
+import math
+
+import numpy as np
+
+from ...models.core.signals import GRAVITY_M_S2
+from ..links.ardupilot import (
+    ARMING_DELAY_S,
+    EXTERNAL_NAVIGATION,
+    FIRST_MOTOR_FUNCTION,
+    GUIDED,
+    LAND,
+    LOITER,
+    RTL,
+    STABILIZE,
+    THRUST_AS_THRUST,
+)
+from ..links.mavlink_messages import Message, flipped, mavlink
+from .airframe import TICK_S
+from .ardupilot_factory import FACTORY
+from .emulator import Board
+from .mavlink_endpoint import ACCEPTED, FAILED
+from .mavlink_firmware import MOTOR_ROTORS, MavlinkFirmware
+from .mavlink_flight import (
+    PositionTarget,
+    ThrustTarget,
+    position_target,
+    signal_for_thrust,
+    thrust_for_signal,
+    thrust_target,
+)
+
+GPS = 3  # as a source of the estimator
+POSES_UNHEALTHY_S, POSITION_LOST_S, ESTIMATOR_FAILSAFE_S = 0.3, 7.0, 1.0
+LAND_PAUSE_S = 4.0
+CONTINUE_UNDER_PILOT = 16  # in FS_OPTIONS
+
+
+class ArduCopterFirmware(MavlinkFirmware):
+    autopilot, version = mavlink.MAV_AUTOPILOT_ARDUPILOTMEGA, (4, 5, 7)
+    refusal, pilots_mode = FAILED, LOITER
+
+    def __init__(self, board: Board) -> None:
+        super().__init__(board, FACTORY, bytewise=False, mode=STABILIZE)
+        self._ground_station_s: float | None = None
+        self._ground_station_lost = self._estimator_lost = False
+        self._origin: tuple[int, int, int] | None = None
+        self._home_height_m = self._spooled_s = 0.0
+        self._pause_until_s = -math.inf
+        self._taking_off = False
+        endpoint = self.endpoint
+        endpoint.handlers |= {
+            "HEARTBEAT": self._take_heartbeat,
+            "SET_POSITION_TARGET_LOCAL_NED": lambda message: self._take_target(position_target(message)),
+            "SET_ATTITUDE_TARGET": lambda message: self._take_target(thrust_target(message)),
+            "SET_GPS_GLOBAL_ORIGIN": self._set_origin,
+            "SET_MODE": self._take_mode,
+        }
+        endpoint.commands |= {
+            mavlink.MAV_CMD_DO_SET_MODE: lambda message: (
+                ACCEPTED if self.choose_mode(round(message.param2)) else FAILED
+            ),
+            mavlink.MAV_CMD_NAV_TAKEOFF: self._take_off,
+            mavlink.MAV_CMD_DO_FLIGHTTERMINATION: self._terminate,
+            mavlink.MAV_CMD_RUN_PREARM_CHECKS: self._report_checks,
+        }
+        endpoint.senders = {
+            mavlink.MAVLINK_MSG_ID_RAW_IMU: self._send_imu,
+            mavlink.MAVLINK_MSG_ID_ESC_TELEMETRY_1_TO_4: self._send_speeds,
+            **endpoint.senders,
+            mavlink.MAVLINK_MSG_ID_EKF_STATUS_REPORT: self._send_estimator,
+            mavlink.MAVLINK_MSG_ID_GPS_GLOBAL_ORIGIN: self._send_origin,
+        }
+
+    def uses_poses(self) -> bool:
+        return self.parameters["VISO_TYPE"] == 1 and self.parameters["EK3_SRC1_POSXY"] == EXTERNAL_NAVIGATION
+
+    @property
+    def _uses_gps(self) -> bool:
+        return self.parameters["EK3_SRC1_POSXY"] == GPS
+
+    def _has_position(self, grace_s: float = 0.0) -> bool:
+        return self._uses_gps or self.now_s - self.pose_s < POSITION_LOST_S + grace_s
+
+    def choose_mode(self, mode: int) -> bool:
+        needs_position = mode in (GUIDED, LOITER, RTL)
+        if not (needs_position or mode in (STABILIZE, LAND)):
+            return False
+        if self.armed and needs_position and not self._has_position():
+            return False
+        if mode != self.mode:
+            self.mode, self._pause_until_s = mode, -math.inf
+            self._forget_target()
+            self.send_heartbeat()
+        return True
+
+    def _take_mode(self, message: Message) -> None:
+        self.choose_mode(message.custom_mode)
+
+    def _forget_target(self) -> None:
+        self.target, self._taking_off = None, False
+        self.flight.stay_here()
+
+    def _take_heartbeat(self, message: Message) -> None:
+        if message.get_srcSystem() == self.parameters["SYSID_MYGCS"]:
+            self._ground_station_s = self.now_s
+
+    def _take_target(self, target: PositionTarget | ThrustTarget | None) -> None:
+        if self.mode == GUIDED and target is None:
+            self._forget_target()
+        elif self.mode == GUIDED:
+            if self._taking_off:
+                self.flight.fall_behind()
+            self.target, self.target_s, self._taking_off = target, self.now_s, False
+
+    def _take_off(self, message: Message) -> int:
+        rise_m = self._home_height_m + message.param7 - self.airframe.estimated_position[2]
+        if not (self.armed and self.landed and self.mode == GUIDED and rise_m > 0):
+            return FAILED
+        aim = self.airframe.estimated_position + np.array([0, 0, rise_m])
+        self.target, self._taking_off = PositionTarget(aim, np.zeros(3), np.zeros(3), None), True
+        return ACCEPTED
+
+    def _terminate(self, message: Message) -> int:
+        if message.param1 <= 0.5:
+            return FAILED
+        self.disarm()
+        return ACCEPTED
+
+    def _set_origin(self, message: Message) -> None:
+        if self._origin is None and (message.latitude or message.longitude):
+            self._origin = (message.latitude, message.longitude, message.altitude)
+            self._send_origin()
+
+    def check_failsafes(self) -> None:
+        values = self.parameters
+        if values["FS_GCS_ENABLE"] and self._ground_station_s is not None:
+            was_lost = self._ground_station_lost
+            self._ground_station_lost = self.now_s - self._ground_station_s > values["FS_GCS_TIMEOUT"]
+            piloted = self.mode in (STABILIZE, LOITER) and int(values["FS_OPTIONS"]) & CONTINUE_UNDER_PILOT
+            if self._ground_station_lost and not was_lost and self.armed:
+                if self.landed:
+                    self.disarm()
+                elif not piloted:
+                    self._fail_to(LAND if values["FS_GCS_ENABLE"] in (4, 5, 7) else RTL, "GCS Failsafe")
+        self._estimator_lost = self.armed and not self._has_position(ESTIMATOR_FAILSAFE_S)
+        if self._estimator_lost and self.mode in (GUIDED, LOITER, RTL):
+            self._fail_to(LAND, "EKF Failsafe")
+
+    def _fail_to(self, mode: int, reason: str) -> None:
+        self.endpoint.say(reason)
+        if not self.choose_mode(mode):
+            self.choose_mode(LAND)
+        self._pause_until_s = self.now_s + LAND_PAUSE_S
+
+    def _prearm_faults(self) -> list[str]:
+        values = self.parameters
+        healthy = {
+            "PreArm: RC not found": self.transmitter or not values["FS_THR_ENABLE"],
+            "PreArm: GCS failsafe on": not self._ground_station_lost,
+            "PreArm: VisOdom: not healthy": not values["VISO_TYPE"]
+            or self.now_s - self.pose_s < POSES_UNHEALTHY_S,
+            "PreArm: Need Position Estimate": self.mode == STABILIZE or self._has_position(),
+            "PreArm: AHRS: waiting for home": self.mode == STABILIZE or self._uses_gps or self._origin,
+        }
+        return [fault for fault, ok in healthy.items() if not ok]
+
+    def arming_faults(self) -> list[str]:
+        return self._prearm_faults() + ["Arm: Mode not armable"] * (self.mode in (LAND, RTL))
+
+    def passes_checks(self) -> bool:
+        return self.armed or not self._prearm_faults()
+
+    def _report_checks(self, _: Message) -> int:
+        for fault in self._prearm_faults():
+            self.endpoint.say(fault)
+        return ACCEPTED
+
+    def arm(self) -> None:
+        super().arm()
+        self._home_height_m = float(self.airframe.estimated_position[2])
+        self._spooled_s = 0.0
+        self._forget_target()
+
+    def fly(self) -> bool:
+        if self.target is not None and not self._taking_off:
+            self._age_target(self.target)
+        target, values = self.target, self.parameters
+        if self.landed:
+            self._wait_on_ground()
+        elif isinstance(target, PositionTarget):
+            self.flight.catch_up_with(target)
+            return target.position[2] < self.airframe.estimated_position[2] - 0.05
+        elif isinstance(target, ThrustTarget):
+            self.flight.steer(target, self._collective_for(target))
+            return target.thrust < 0.05
+        else:
+            landing = self.mode in (LAND, RTL) and self.now_s >= self._pause_until_s
+            self.flight.hold(self._has_position(), -min(abs(values["LAND_SPEED"]) / 100, 5) * landing)
+            return landing
+        return False
+
+    def _age_target(self, target: PositionTarget | ThrustTarget) -> None:
+        timed_out = self.now_s - self.target_s > max(self.parameters["GUID_TIMEOUT"], 0.1)
+        if isinstance(target, PositionTarget) and timed_out:
+            self.target = target._replace(velocity=np.zeros(3), acceleration=np.zeros(3))
+        elif isinstance(target, PositionTarget) and self.now_s - self.target_s > TICK_S:
+            self.target = target._replace(position=target.position + TICK_S * target.velocity)
+        elif timed_out and (target.thrust or not self.landed) and not math.isnan(target.thrust):
+            self.target = ThrustTarget(math.nan, angles_rad=np.array([0, 0, self.flight.heading_rad]))
+
+    def _collective_for(self, target: ThrustTarget) -> float:
+        """A thrust of NaN marks a target that has timed out: it holds its height, and drifts."""
+        values = self.parameters
+        if math.isnan(target.thrust):
+            return self.flight.collective_to_climb(0.0)
+        if not int(values["GUID_OPTIONS"]) & THRUST_AS_THRUST:
+            top_m_s = values["WPNAV_SPEED_UP" if target.thrust > 0.5 else "WPNAV_SPEED_DN"] / 100
+            return self.flight.collective_to_climb((2 * target.thrust - 1) * top_m_s)
+        _, x, y, _ = self.airframe.attitude
+        upright = 1 - 2 * (x * x + y * y) if values["ATC_ANGLE_BOOST"] else 1.0
+        return self._command_for(min(target.thrust / max(upright, 0.1), 1.0))
+
+    def _command_for(self, thrust: float) -> float:
+        low, high = self.parameters["MOT_SPIN_MIN"], self.parameters["MOT_SPIN_MAX"]
+        return min(
+            max(low + (high - low) * signal_for_thrust(thrust, self.parameters["MOT_THST_EXPO"]), 0.0), 1.0
+        )
+
+    def _wait_on_ground(self) -> None:
+        """Only a take-off command, or thrust, gets it off the ground. A position never does."""
+        values, target = self.parameters, self.target
+        neutral = 0.0 if int(values["GUID_OPTIONS"]) & THRUST_AS_THRUST else 0.5
+        pushed = isinstance(target, ThrustTarget) and target.thrust > neutral
+        started = self.now_s - self.armed_s > ARMING_DELAY_S
+        self._spooled_s = self._spooled_s + TICK_S if started and (pushed or self._taking_off) else 0.0
+        command = min(max(values["MOT_SPIN_ARM"], 0.0), 1.0)
+        if self._spooled_s > max(values["MOT_SPOOL_TIME"], 0.0):
+            ramp = (self._spooled_s - values["MOT_SPOOL_TIME"]) / max(values["TKOFF_SLEW_TIME"], TICK_S)
+            command = self._command_for(min(ramp, 1.0))
+            if pushed or command >= self.flight.hover_command or ramp >= 0.9:
+                self.lift_off()
+        self.airframe.drive_motors(command)
+        idle_s = self.now_s - max(self.armed_s, self.landed_s)
+        if self.mode in (LAND, RTL) or (not self._spooled_s and 0 < values["DISARM_DELAY"] < idle_s):
+            self.disarm()
+
+    def system_status(self) -> int:
+        if self._ground_station_lost or self._estimator_lost:
+            return mavlink.MAV_STATE_CRITICAL
+        return mavlink.MAV_STATE_STANDBY if self.landed else mavlink.MAV_STATE_ACTIVE
+
+    def thrust(self) -> float:
+        low, high = self.parameters["MOT_SPIN_MIN"], self.parameters["MOT_SPIN_MAX"]
+        signal = min(max((self.flight.collective - low) / max(high - low, 0.01), 0.0), 1.0)
+        return thrust_for_signal(signal, self.parameters["MOT_THST_EXPO"])
+
+    def _rotor_on(self, pin: int) -> int | None:
+        motor = int(self.parameters[f"SERVO{pin}_FUNCTION"]) - FIRST_MOTOR_FUNCTION
+        return MOTOR_ROTORS[motor] if 0 <= motor < 4 else None
+
+    def output(self, pin: int) -> float:
+        low, high, rotor = self.parameters["MOT_PWM_MIN"], self.parameters["MOT_PWM_MAX"], self._rotor_on(pin)
+        return 0 if rotor is None else low + (high - low) * self.airframe.motor_command[rotor]
+
+    def send_position(self) -> None:
+        if self._has_position():
+            super().send_position()
+
+    def _send_imu(self) -> None:
+        milli = flipped([self.airframe.accel * 1e3 / GRAVITY_M_S2, self.airframe.gyro * 1e3])
+        self.mav.raw_imu_send(
+            self.now_us, *np.clip(milli, -32767, 32767).astype(int).ravel().tolist(), 0, 0, 0
+        )
+
+    def _send_speeds(self) -> None:
+        rpm = [min(max(self.rpm(self._rotor_on(pin)), 0), 65535) for pin in range(1, 5)]
+        unknown, count = [0] * 4, [self.now_us // 10_000 % 65536] * 4
+        self.mav.esc_telemetry_1_to_4_send(unknown, unknown, unknown, unknown, rpm, count)
+
+    def _send_estimator(self) -> None:
+        self.mav.ekf_status_report_send(self.estimator_flags(self._has_position()), 0, 0, 0, 0, 0)
+
+    def _send_origin(self) -> None:
+        if self._origin is not None:
+            self.mav.gps_global_origin_send(*self._origin)

@@ -1,0 +1,253 @@
+"""PX4 1.15 on a quad X, as far as MAVLink shows it."""
+
+import math
+
+from ..links.mavlink_messages import EscStatus, Message, flipped, mavlink
+from ..links.px4 import DSHOT_TOP, FIRST_MOTOR_FUNCTION, HOLD, LAND, OFFBOARD, POSITION, RETURN, TERMINATION
+from .airframe import TICK_S
+from .emulator import Board
+from .mavlink_endpoint import ACCEPTED
+from .mavlink_firmware import MOTOR_ROTORS, MavlinkFirmware
+from .mavlink_flight import (
+    PositionTarget,
+    ThrustTarget,
+    position_target,
+    signal_for_thrust,
+    thrust_for_signal,
+    thrust_target,
+)
+
+POSES_LOST_S = 0.4
+RAMP_SHARE_TO_HOVER = 0.45  # of MPC_TKO_RAMP_T, at the factory's gains and limits
+_PINS = range(1, 9)
+_ON_OFFBOARD_LOSS = {3: RETURN, 4: LAND, 5: HOLD, 6: TERMINATION}  # the rest need a pilot
+
+FACTORY = {
+    mavlink.MAV_PARAM_TYPE_INT32: {
+        "COM_OBL_RC_ACT": 0,
+        "MAV_FWDEXTSP": 1,
+        "EKF2_EV_CTRL": 15,
+        "EKF2_GPS_CTRL": 7,
+        "EKF2_HGT_REF": 1,
+        "EKF2_NOAID_TOUT": 5_000_000,
+        "SYS_AUTOSTART": 4001,
+        "CA_ROTOR_COUNT": 4,
+        "PWM_MAIN_TIM0": 400,
+        **{f"PWM_MAIN_FUNC{pin}": FIRST_MOTOR_FUNCTION + pin - 1 if pin <= 4 else 0 for pin in _PINS},
+        **{f"PWM_MAIN_DIS{pin}": 1000 for pin in _PINS},
+        **{f"PWM_MAIN_MIN{pin}": 1100 for pin in _PINS},
+        **{f"PWM_MAIN_MAX{pin}": 1900 for pin in _PINS},
+    },
+    mavlink.MAV_PARAM_TYPE_REAL32: {
+        "COM_OF_LOSS_T": 1.0,
+        "COM_DISARM_LAND": 2.0,
+        "COM_DISARM_PRFLT": 10.0,
+        "COM_SPOOLUP_TIME": 1.0,
+        "MPC_TKO_RAMP_T": 3.0,
+        "MPC_LAND_SPEED": 0.7,
+        "MPC_MANTHR_MIN": 0.08,
+        "LNDMC_Z_VEL_MAX": 0.25,
+        "THR_MDL_FAC": 0.0,
+        "DSHOT_MIN": 0.055,
+        **{f"CA_ROTOR{rotor}_PX": value for rotor, value in enumerate((1.0, -1.0, 1.0, -1.0))},
+        **{f"CA_ROTOR{rotor}_PY": value for rotor, value in enumerate((1.0, -1.0, -1.0, 1.0))},
+        **{f"CA_ROTOR{rotor}_KM": value for rotor, value in enumerate((0.05, 0.05, -0.05, -0.05))},
+    },
+}
+
+
+class Px4Firmware(MavlinkFirmware):
+    """It remembers the mode that was chosen, and goes back to it as soon as a failsafe's cause has gone."""
+
+    autopilot, version = mavlink.MAV_AUTOPILOT_PX4, (1, 15, 2)
+    refusal, pilots_mode = mavlink.MAV_RESULT_TEMPORARILY_REJECTED, POSITION
+
+    def __init__(self, board: Board) -> None:
+        super().__init__(board, FACTORY, bytewise=True, mode=POSITION)
+        self._chosen = self._mode_after_disarming = POSITION
+        self._offered: PositionTarget | ThrustTarget | None = None  # in any mode; `target` only in Offboard
+        self._has_flown = False
+        self._ramp_s = self._attitude_thrust = 0.0
+        endpoint = self.endpoint
+        endpoint.handlers |= {
+            "SET_POSITION_TARGET_LOCAL_NED": lambda message: self._take_target(position_target(message)),
+            "SET_ATTITUDE_TARGET": lambda message: self._take_target(thrust_target(message)),
+        }
+        endpoint.commands |= {
+            mavlink.MAV_CMD_DO_SET_MODE: self._set_mode,
+            mavlink.MAV_CMD_DO_FLIGHTTERMINATION: self._terminate,
+        }
+        endpoint.senders = {
+            mavlink.MAVLINK_MSG_ID_HIGHRES_IMU: self._send_imu,
+            EscStatus.id: self._send_speeds,
+            **endpoint.senders,
+            mavlink.MAVLINK_MSG_ID_ESTIMATOR_STATUS: self._send_estimator,
+        }
+        endpoint.factory_hz |= {
+            mavlink.MAVLINK_MSG_ID_SYS_STATUS: 1.0,
+            mavlink.MAVLINK_MSG_ID_LOCAL_POSITION_NED: 1.0,
+            mavlink.MAVLINK_MSG_ID_SERVO_OUTPUT_RAW: 1.0,
+        }
+        endpoint.fixed_rate.add(mavlink.MAVLINK_MSG_ID_HEARTBEAT)
+
+    def uses_poses(self) -> bool:
+        return int(self.parameters["EKF2_EV_CTRL"]) & 3 == 3 and not self._uses_gps
+
+    @property
+    def _uses_gps(self) -> bool:
+        return bool(int(self.parameters["EKF2_GPS_CTRL"]) & 1)
+
+    @property
+    def _has_position(self) -> bool:
+        return (
+            self._uses_gps
+            or self.now_s - self.pose_s < POSES_LOST_S + self.parameters["EKF2_NOAID_TOUT"] / 1e6
+        )
+
+    def _can_run(self, mode: int) -> bool:
+        if mode == OFFBOARD:
+            recent = self.now_s - self.target_s < self.parameters["COM_OF_LOSS_T"]
+            return recent and (self._has_position or isinstance(self._offered, ThrustTarget))
+        if mode == POSITION:
+            return self.transmitter  # with no position, it holds height alone
+        return self._uses_gps or mode not in (HOLD, RETURN)
+
+    def choose_mode(self, mode: int) -> bool:
+        if self._chosen == TERMINATION or (self.armed and not self._can_run(mode)):
+            return False
+        self._chosen = mode
+        self._mode_after_disarming = self._mode_after_disarming if mode in (LAND, RETURN) else mode
+        self.check_failsafes()
+        return True
+
+    def _set_mode(self, message: Message) -> int:
+        sub_mode = round(message.param3) if 0 <= message.param3 < 256 else 0
+        mode = round(message.param2) << 16 | sub_mode << 24
+        known = int(message.param1) & 1 and mode in (POSITION, OFFBOARD, HOLD, RETURN, LAND)
+        return ACCEPTED if known and self.choose_mode(mode) else self.refusal
+
+    def _terminate(self, message: Message) -> int:
+        accepted = self.armed and message.param1 > 0.5 and self.choose_mode(TERMINATION)
+        return ACCEPTED if accepted else mavlink.MAV_RESULT_DENIED
+
+    def _take_target(self, target: PositionTarget | ThrustTarget | None) -> None:
+        if target is not None and self.parameters["MAV_FWDEXTSP"]:
+            self._offered, self.target_s = target, self.now_s
+            self.target = target if self.mode == OFFBOARD else None
+
+    def check_failsafes(self) -> None:
+        mode = self._chosen
+        if self.armed and not self._can_run(mode):
+            action = int(self.parameters["COM_OBL_RC_ACT"]) if mode == OFFBOARD else 3
+            if action == 7:
+                self.disarm()
+                return
+            wanted = _ON_OFFBOARD_LOSS.get(action, POSITION)
+            mode = next(each for each in (wanted, RETURN, LAND) if self._can_run(each))
+            self._chosen = TERMINATION if mode == TERMINATION else self._chosen
+        if mode != self.mode:
+            self.mode, self.target = mode, None
+            self.flight.stay_here()
+
+    def arming_faults(self) -> list[str]:
+        healthy = {
+            "Preflight Fail: No offboard signal": self.mode != OFFBOARD or self._can_run(OFFBOARD),
+            "Preflight Fail: No manual control input": self.mode != POSITION or self.transmitter,
+            "Preflight Fail: No valid position estimate": self.mode == OFFBOARD or self._has_position,
+            "Preflight Fail: Mode not suitable for arming": self.mode not in (LAND, RETURN, TERMINATION),
+            "Preflight Fail: Low battery": self.airframe.battery_fraction > 0.07,
+        }
+        return [fault for fault, ok in healthy.items() if not ok]
+
+    def arm(self) -> None:
+        super().arm()
+        self._has_flown, self._ramp_s = False, 0.0
+
+    def disarm(self) -> None:
+        super().disarm()
+        self.mode = self._chosen = self._mode_after_disarming
+
+    def lift_off(self) -> None:
+        super().lift_off()
+        self._has_flown, self._ramp_s = True, 0.0
+
+    def fly(self) -> bool:
+        target, values = self.target, self.parameters
+        limit_s = values["COM_DISARM_LAND" if self._has_flown else "COM_DISARM_PRFLT"]
+        if self.landed and 0 < limit_s < self.now_s - max(self.landed_s, self.armed_s):
+            self.disarm()
+        elif self.mode == TERMINATION or self.now_s - self.armed_s < values["COM_SPOOLUP_TIME"]:
+            self.airframe.drive_motors(0.0)
+        elif isinstance(target, ThrustTarget):
+            low = target.thrust <= values["MPC_MANTHR_MIN"] + 0.01
+            if self.landed and not low:
+                self.lift_off()
+            if target.thrust:
+                self.flight.steer(target, signal_for_thrust(target.thrust, values["THR_MDL_FAC"]))
+            else:
+                self.airframe.drive_motors(0.0)
+            return low
+        elif self.landed:
+            self._ramp_up(target)
+        elif target is not None:
+            self.flight.catch_up_with(target)
+            return (
+                -target.velocity[2] >= 1.1 * values["LNDMC_Z_VEL_MAX"]
+            )  # a low position alone is not enough
+        else:
+            landing = self.mode in (LAND, RETURN)
+            self.flight.hold(self._has_position, -min(abs(values["MPC_LAND_SPEED"]), 5) * landing)
+            return landing
+        return False
+
+    def _ramp_up(self, target: PositionTarget | None) -> None:
+        wanted = target is not None and (
+            target.position[2] > self.airframe.estimated_position[2] or target.velocity[2] > 0
+        )
+        self._ramp_s = self._ramp_s + TICK_S if wanted else 0.0
+        share = self._ramp_s / max(RAMP_SHARE_TO_HOVER * self.parameters["MPC_TKO_RAMP_T"], TICK_S)
+        self.airframe.drive_motors(self.flight.hover_command * math.sqrt(min(share, 0.95)))
+        if share >= 1:
+            self.flight.fall_behind()
+            self.lift_off()
+
+    def system_status(self) -> int:
+        if self.mode == TERMINATION:
+            return mavlink.MAV_STATE_FLIGHT_TERMINATION
+        if self.armed:
+            return mavlink.MAV_STATE_ACTIVE if self.mode == self._chosen else mavlink.MAV_STATE_CRITICAL
+        return mavlink.MAV_STATE_STANDBY if self.passes_checks() else mavlink.MAV_STATE_UNINIT
+
+    def thrust(self) -> float:
+        """That of its attitude setpoint, which goes stale under rate control."""
+        if not (isinstance(self.target, ThrustTarget) and self.target.rates_rad_s is not None):
+            self._attitude_thrust = thrust_for_signal(self.flight.collective, self.parameters["THR_MDL_FAC"])
+        return self._attitude_thrust
+
+    def _rotor_on(self, pin: int) -> int | None:
+        motor = int(self.parameters[f"PWM_MAIN_FUNC{pin}"]) - FIRST_MOTOR_FUNCTION
+        return MOTOR_ROTORS[motor] if 0 <= motor < 4 else None
+
+    def output(self, pin: int) -> float:
+        values, rotor = self.parameters, self._rotor_on(pin)
+        if rotor is None:
+            return 0
+        if values["PWM_MAIN_TIM0"] < -1:
+            off, low, high = 0, int(values["DSHOT_MIN"] * DSHOT_TOP), DSHOT_TOP
+        else:
+            off, low, high = (values[f"PWM_MAIN_{part}{pin}"] for part in ("DIS", "MIN", "MAX"))
+        return low + (high - low) * self.airframe.motor_command[rotor] if self.armed else off
+
+    def _send_imu(self) -> None:
+        accel, gyro = flipped(self.airframe.accel), flipped(self.airframe.gyro)
+        self.mav.highres_imu_send(self.now_us, *accel, *gyro, *[0.0] * 7, fields_updated=0x3F)
+
+    def _send_speeds(self) -> None:
+        rpm = [self.rpm(rotor) for pin in _PINS if (rotor := self._rotor_on(pin)) is not None]
+        self.mav.send(
+            EscStatus(self.now_us, [*rpm, 0, 0, 0, 0][:4], [self.airframe.battery_v] * 4, [0] * 4, 0)
+        )
+
+    def _send_estimator(self) -> None:
+        aided = self._uses_gps or self.now_s - self.pose_s < POSES_LOST_S
+        self.mav.estimator_status_send(self.now_us, self.estimator_flags(aided), *[0.0] * 8)

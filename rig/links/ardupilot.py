@@ -1,0 +1,106 @@
+"""ArduCopter's modes, outputs and the parameters that make it safe to fly from outside."""
+
+from ...models.core.errors import InputError
+from .mavlink_autopilot import SETPOINT_TIMEOUT_S, Autopilot, Motor, Need, bits, one_of, within
+from .mavlink_channel import OUR_SYSTEM
+from .mavlink_messages import Message, mavlink
+
+STABILIZE, ALT_HOLD, AUTO, GUIDED, LOITER, RTL, LAND = 0, 2, 3, 4, 5, 6, 9
+BRAKE, SMART_RTL, AUTO_RTL = 17, 21, 27
+FIRST_MOTOR_FUNCTION = 33
+EXTERNAL_NAVIGATION = 6  # as a source of the estimator
+THRUST_AS_THRUST = 8  # in GUID_OPTIONS
+ARMING_DELAY_S = 2.0
+ORIGIN = (514_779_000, 0, 0)  # Greenwich, in 1e-7 degrees and mm. Indoors, any place will do.
+
+# For each FRAME_TYPE that is an X with our directions of spin: its motor numbers, in our order.
+_MOTOR_NUMBERS = {1: (1, 4, 2, 3), 12: (2, 1, 3, 4), 13: (1, 4, 3, 2), 14: (1, 2, 3, 4)}
+_FAILSAFE_MODES = {ALT_HOLD, AUTO, RTL, LAND, BRAKE, SMART_RTL, AUTO_RTL}
+_GROUND_STATION_NAMES = ("SYSID_MYGCS", "MAV_GCS_SYSID")  # renamed in 4.7
+
+NEEDS = (
+    Need("FS_GCS_ENABLE", one_of(5), "land when our heartbeats stop, instead of hovering for ever"),
+    Need("FS_GCS_TIMEOUT", within(0.5, 1, 1), "it drifts for this long before that landing starts"),
+    Need(
+        "FS_OPTIONS",
+        bits(8 | 16),
+        "no other failsafe breaks off that landing, and our exit leaves a pilot in control",
+    ),
+    Need("FS_THR_ENABLE", one_of(3, 0), "land if the transmitter is lost too, instead of climbing to return"),
+    Need(
+        "GUID_TIMEOUT",
+        within(0.2, SETPOINT_TIMEOUT_S, SETPOINT_TIMEOUT_S),
+        "our last thrust, rates or velocity stay in force for this long",
+    ),
+    Need(
+        "GUID_OPTIONS",
+        bits(THRUST_AS_THRUST, off=16 | 32),
+        "read our thrust as thrust, not as a climb rate, and hold our positions",
+    ),
+    Need("ATC_ANGLE_BOOST", one_of(0), "otherwise it raises our thrust whenever it is tilted"),
+)
+MOCAP_NEEDS = (
+    Need("VISO_TYPE", one_of(1), "accept poses over MAVLink; reboot after this change"),
+    Need("AHRS_EKF_TYPE", one_of(3), "only EKF3 has the sources below"),
+    Need("EK3_SRC1_POSXY", one_of(EXTERNAL_NAVIGATION), "take position from motion capture"),
+    Need("EK3_SRC1_POSZ", one_of(EXTERNAL_NAVIGATION), "take height from motion capture"),
+    Need("EK3_SRC1_YAW", one_of(EXTERNAL_NAVIGATION), "take heading from motion capture"),
+    Need("EK3_SRC1_VELXY", one_of(0, EXTERNAL_NAVIGATION), "do not wait for a velocity from GPS"),
+    Need("EK3_SRC1_VELZ", one_of(0, EXTERNAL_NAVIGATION), "do not wait for a climb rate from GPS"),
+)
+
+
+class ArduCopter(Autopilot):
+    kind, name, oldest_version = "ardupilot", "ArduCopter", (4, 5)
+    bytewise_integers = False
+    imu_message = mavlink.MAVLINK_MSG_ID_RAW_IMU
+    esc_message = mavlink.MAVLINK_MSG_ID_ESC_TELEMETRY_1_TO_4
+    estimator_message = mavlink.MAVLINK_MSG_ID_EKF_STATUS_REPORT
+    our_mode, our_mode_arguments, land_mode = GUIDED, (GUIDED,), LAND
+    needs_take_off_command = True
+    checks_hold_for_any_mode = True
+
+    def inspect(self, with_mocap: bool) -> None:
+        self.parameters.read(["FRAME_CLASS", "FRAME_TYPE"])
+        numbers = _MOTOR_NUMBERS.get(int(self.values["FRAME_TYPE"]))
+        if self.values["FRAME_CLASS"] != 1 or numbers is None:
+            raise InputError(
+                f"FRAME_CLASS {self.values['FRAME_CLASS']:g} with FRAME_TYPE {self.values['FRAME_TYPE']:g} "
+                "is not a quad X whose front right rotor turns anticlockwise. Only that frame is supported."
+            )
+        self.parameters.search(_GROUND_STATION_NAMES, lambda: self.values.keys() & set(_GROUND_STATION_NAMES))
+        watched = max(_GROUND_STATION_NAMES, key=self.values.__contains__)
+        self.needs = [
+            Need(watched, one_of(OUR_SYSTEM), "watch our heartbeats, and not another ground station's"),
+            *NEEDS,
+            *(MOCAP_NEEDS if with_mocap else ()),
+        ]
+        self.parameters.read(
+            ["MOT_PWM_MIN", "MOT_PWM_MAX", "MOT_THST_EXPO", *(each.name for each in self.needs)]
+        )
+        outputs = {f"SERVO{pin}_FUNCTION": pin for pin in range(1, 17)}
+        names = self.find_pins(outputs, [FIRST_MOTOR_FUNCTION + number - 1 for number in numbers])
+        low, high = self.values["MOT_PWM_MIN"], self.values["MOT_PWM_MAX"]
+        self.motors = [Motor(outputs[name], low, high, outputs[name] - 1) for name in names]
+
+    @property
+    def thrust_is_linear(self) -> bool:
+        return self.values["MOT_THST_EXPO"] > 0
+
+    @property
+    def spool_up_s(self) -> float:
+        return ARMING_DELAY_S
+
+    def is_failsafe(self, heartbeat: Message) -> bool:
+        # A low battery makes it critical in any mode, so the mode must be one that a failsafe chooses.
+        return (
+            heartbeat.system_status == mavlink.MAV_STATE_CRITICAL and heartbeat.custom_mode in _FAILSAFE_MODES
+        )
+
+    def prepare_for_poses(self) -> None:
+        """With no GPS it has no origin, so no home, and will not arm. One that is set already stays."""
+        channel = self.channel
+        indoors = self.values.get("EK3_SRC1_POSXY") == EXTERNAL_NAVIGATION
+        if indoors and "GPS_GLOBAL_ORIGIN" not in channel.latest and channel.due("origin", 0.3):
+            channel.mav.set_gps_global_origin_send(channel.target[0], *ORIGIN)
+            channel.request(mavlink.MAVLINK_MSG_ID_GPS_GLOBAL_ORIGIN)

@@ -1,0 +1,106 @@
+"""What differs between the autopilots that speak MAVLink."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from typing import ClassVar, NamedTuple
+
+from ...models.core.errors import InputError
+from .link import Setting
+from .mavlink_channel import Channel
+from .mavlink_messages import Message
+from .mavlink_parameters import Parameters
+
+SETPOINT_TIMEOUT_S = 0.5  # the longest that an autopilot may keep obeying a dead process
+
+
+class Need(NamedTuple):
+    """`corrected` takes a parameter's value to the one needed, and leaves a good one as it is."""
+
+    name: str
+    corrected: Callable[[float], float]
+    why: str
+
+
+def one_of(needed: float, *also: float) -> Callable[[float], float]:
+    return lambda value: value if value in also else needed
+
+
+def within(low: float, high: float, needed: float) -> Callable[[float], float]:
+    return lambda value: value if low <= value <= high else needed
+
+
+def bits(on: int, off: int = 0) -> Callable[[float], float]:
+    return lambda value: (int(value) | on) & ~off
+
+
+class Motor(NamedTuple):
+    pin: int  # from 1, as in SERVO_OUTPUT_RAW
+    low: float  # the output at no command, and at full
+    high: float
+    esc: int  # its place in the ESC telemetry
+
+
+class Autopilot(ABC):
+    kind: ClassVar[str]
+    name: ClassVar[str]
+    oldest_version: ClassVar[tuple[int, int]]
+    bytewise_integers: ClassVar[bool]
+    imu_message: ClassVar[int]
+    esc_message: ClassVar[int]
+    estimator_message: ClassVar[int]
+    our_mode: ClassVar[int]  # as in the heartbeat
+    our_mode_arguments: ClassVar[tuple[int, ...]]  # as in the command
+    land_mode: ClassVar[int]
+    needs_take_off_command: ClassVar[bool]
+    checks_hold_for_any_mode: ClassVar[bool]  # else its pre-arm verdict says nothing until it is in ours
+    missing_motors_fix: ClassVar[str] = ""
+
+    def __init__(self, channel: Channel, parameters: Parameters) -> None:
+        self.channel, self.parameters, self.values = channel, parameters, parameters.values
+        self.motors: list[Motor] = []  # in our order
+        self.motor_port = 0
+        self.needs: list[Need] = []
+
+    @abstractmethod
+    def inspect(self, with_mocap: bool) -> None:
+        """Read its parameters into `motors` and `needs`, or refuse the vehicle."""
+
+    @property
+    @abstractmethod
+    def thrust_is_linear(self) -> bool: ...
+
+    @property
+    @abstractmethod
+    def spool_up_s(self) -> float:
+        """From arming until it would obey a take-off."""
+
+    @abstractmethod
+    def is_failsafe(self, heartbeat: Message) -> bool:
+        """Whether it chose this mode by itself."""
+
+    def thrust_under_rate_control(self, commands: Sequence[float]) -> float | None:
+        """From the motors' commands, if ATTITUDE_TARGET does not tell."""
+        return None
+
+    def prepare_for_poses(self) -> None:  # noqa: B027
+        """Called with each pose while it is disarmed."""
+
+    def wrong_settings(self) -> list[Setting]:
+        settings = (
+            Setting(name, self.values[name], corrected(self.values[name]), why)
+            for name, corrected, why in self.needs
+        )
+        return [setting for setting in settings if setting.actual != setting.needed]
+
+    def find_pins(self, outputs: Mapping[str, int], functions: Sequence[int]) -> list[str]:
+        """Which of these parameters holds each motor's function."""
+
+        def found() -> dict[float, str]:
+            return {self.values[name]: name for name in reversed(list(outputs)) if name in self.values}
+
+        if not self.parameters.search(list(outputs), lambda: found().keys() >= set(functions)):
+            raise InputError(
+                f"no output has each of the four motors ({next(iter(outputs))} and the like). "
+                "Assign them in a ground station. CAN motors are not supported."
+            )
+        return [found()[function] for function in functions]

@@ -1,0 +1,161 @@
+"""Asking an autopilot for its streams, and turning them into samples."""
+
+import math
+from collections import Counter
+
+from ...models.core.errors import InputError
+from ...models.core.signals import GRAVITY_M_S2
+from .link import Sample, StreamReport
+from .mavlink_autopilot import Autopilot
+from .mavlink_messages import RAD_S_PER_RPM, Message, flipped, flipped_attitude, mavlink
+from .timing import StreamCount, VehicleClock
+
+FULL_RATE_HZ, LEAST_RATE_HZ, SLOW_HZ = 100.0, 20.0, 10.0
+FAST_BYTES, SLOW_BYTES_PER_S = 260, 1500  # one of each fast message; everything else
+USABLE_SHARE = 0.7  # of a serial line
+JOIN_WITHIN_S = 0.3  # a position or a rotor speed older than this is reported as NaN
+WRAP_S = 2**32 / 1e6  # SERVO_OUTPUT_RAW's time has 32 bits
+
+_ATTITUDE = mavlink.MAVLINK_MSG_ID_ATTITUDE_QUATERNION
+_OUTPUTS = mavlink.MAVLINK_MSG_ID_SERVO_OUTPUT_RAW
+_POSITION = mavlink.MAVLINK_MSG_ID_LOCAL_POSITION_NED
+_THRUST = mavlink.MAVLINK_MSG_ID_ATTITUDE_TARGET
+_SLOW_LINK_FIX = (
+    "Use USB, a network or a serial line at 921600 baud, and lift the autopilot's own limit on its rate."
+)
+
+
+class Streams:
+    def __init__(self, autopilot: Autopilot) -> None:
+        self._autopilot, self._channel = autopilot, autopilot.channel
+        room_hz = (USABLE_SHARE * self._channel.port.bytes_per_s - SLOW_BYTES_PER_S) / FAST_BYTES
+        self.rate_hz = next((hz for hz in (FULL_RATE_HZ, 50.0, 25.0) if hz <= room_hz), 0.0)
+        if not self.rate_hz:
+            raise InputError(
+                f"this baud rate cannot carry {LEAST_RATE_HZ:g} states a second. {_SLOW_LINK_FIX}"
+            )
+        fast = (autopilot.imu_message, _POSITION, _ATTITUDE, autopilot.esc_message, _OUTPUTS)
+        slow = (mavlink.MAVLINK_MSG_ID_SYS_STATUS, autopilot.estimator_message)
+        self._asked_hz = dict.fromkeys(fast, self.rate_hz) | dict.fromkeys(slow, SLOW_HZ)
+        self._asked_hz[_THRUST] = min(self.rate_hz / 2, 25.0)
+        if autopilot.needs_take_off_command:
+            self._asked_hz[mavlink.MAVLINK_MSG_ID_EXTENDED_SYS_STATE] = 2 * SLOW_HZ
+        # These come only with a position estimate, a running controller, or ESCs that report.
+        self._optional = {_POSITION, _THRUST, autopilot.esc_message}
+        self._seen: Counter[int] = Counter()
+        self._clock = VehicleClock()
+        self._imu_s = 0.0
+        self._speeds: dict[int, tuple[float, float]] = {}  # ESC → arrival, rad/s
+        self._last_s: dict[str, float] = {}
+        self.commands = [math.nan] * 4
+        self.restart_counts()
+
+    def restart_counts(self) -> None:
+        rates_hz = dict.fromkeys(("imu", "state", "motors"), self.rate_hz) | {"battery": SLOW_HZ}
+        self._counts = {stream: StreamCount(hz) for stream, hz in rates_hz.items()}
+
+    def report(self) -> dict[str, StreamReport]:
+        return {stream: count.report() for stream, count in self._counts.items()}
+
+    def clock_fit(self) -> dict[str, float]:
+        return self._clock.fit()
+
+    def lagging(self, window_s: float) -> list[int]:
+        """The messages that have come too seldom since `ask`, even allowing for lost packets."""
+        share = 0.6 * self._channel.quality * window_s
+        return [key for key, hz in self._asked_hz.items() if self._seen[key] < share * hz]
+
+    def are_flowing(self, window_s: float) -> bool:
+        return all(key in self._optional and not self._seen[key] for key in self.lagging(window_s))
+
+    def ask(self, window_s: float) -> None:
+        """An acknowledgement does not say which stream it is for, so only their arrival counts."""
+        for key in self.lagging(window_s):
+            self._channel.command(mavlink.MAV_CMD_SET_MESSAGE_INTERVAL, key, 1e6 / self._asked_hz[key])
+        self._seen.clear()
+
+    def check(self, window_s: float) -> None:
+        for key in self._asked_hz.keys() - self._optional:
+            name = mavlink.mavlink_map[key].msgname
+            if not self._seen[key] and (key == _OUTPUTS or name not in self._channel.latest):
+                fix = self._autopilot.missing_motors_fix if key == _OUTPUTS else ""
+                raise InputError(
+                    f"the autopilot does not send {name}. Use a stock firmware, and close any ground "
+                    f"station that sets stream rates on this port.{fix}"
+                )
+        slowest_hz = (
+            min(self._seen[key] for key in (self._autopilot.imu_message, _ATTITUDE, _OUTPUTS)) / window_s
+        )
+        if slowest_hz < LEAST_RATE_HZ:
+            raise InputError(
+                f"the link is too slow: {slowest_hz:.0f} samples a second arrive, and flying needs "
+                f"{LEAST_RATE_HZ:g}. {_SLOW_LINK_FIX}"
+            )
+
+    def take(self, message: Message, now_s: float) -> Sample | None:
+        key = message.get_msgId()
+        if key == _OUTPUTS and message.port != self._autopilot.motor_port:
+            return None
+        self._seen[key] += 1
+        if key == self._autopilot.imu_message and message.id == 0:
+            self._imu_s = message.time_usec / 1e6
+            return self._measured("imu", self._imu_s, now_s, self._imu(message))
+        if key == _ATTITUDE:
+            return self._measured("state", message.time_boot_ms / 1e3, now_s, self._state(message))
+        if key == _OUTPUTS:
+            vehicle_s = self._imu_s + math.remainder(message.time_usec / 1e6 - self._imu_s, WRAP_S)
+            return self._measured("motors", vehicle_s, now_s, self._motors(message, now_s))
+        if key == mavlink.MAVLINK_MSG_ID_SYS_STATUS:  # it has no timestamp
+            volts = message.voltage_battery / 1e3 if 0 < message.voltage_battery < 65535 else math.nan
+            return self._sample("battery", now_s, now_s, [volts])
+        if (first := self._first_esc(message)) is not None:
+            self._speeds |= {
+                first + k: (now_s, abs(rpm) * RAD_S_PER_RPM) for k, rpm in enumerate(message.rpm)
+            }
+        return None
+
+    def _first_esc(self, message: Message) -> int | None:
+        kind = message.get_type()
+        if kind.startswith("ESC_TELEMETRY_"):  # 1_TO_4, 5_TO_8 and so on
+            return int(kind.split("_")[2]) - 1
+        return message.index if kind == "ESC_STATUS" else None
+
+    def _imu(self, message: Message) -> list[float]:
+        gyro_unit, accel_unit = (1e-3, GRAVITY_M_S2 / 1e3) if message.get_type() == "RAW_IMU" else (1.0, 1.0)
+        gyro = flipped((message.xgyro, message.ygyro, message.zgyro))
+        accel = flipped((message.xacc, message.yacc, message.zacc))
+        return [value * gyro_unit for value in gyro] + [value * accel_unit for value in accel]
+
+    def _state(self, attitude: Message) -> list[float]:
+        """Position comes in a message of its own, and is carried to the attitude's time."""
+        turn = flipped_attitude((attitude.q1, attitude.q2, attitude.q3, attitude.q4))
+        place = self._channel.latest.get("LOCAL_POSITION_NED")
+        if (
+            place is None
+            or abs(ahead_s := (attitude.time_boot_ms - place.time_boot_ms) / 1e3) > JOIN_WITHIN_S
+        ):
+            return [math.nan] * 6 + turn
+        position = (place.x + place.vx * ahead_s, place.y + place.vy * ahead_s, place.z + place.vz * ahead_s)
+        return flipped(position) + flipped((place.vx, place.vy, place.vz)) + turn
+
+    def _motors(self, outputs: Message, now_s: float) -> list[float]:
+        self.commands, speeds = [], []
+        for pin, low, high, esc in self._autopilot.motors:
+            self.commands.append(
+                min(max((getattr(outputs, f"servo{pin}_raw") - low) / (high - low), 0.0), 1.0)
+            )
+            arrival_s, speed = self._speeds.get(esc, (-math.inf, math.nan))
+            speeds.append(speed if now_s - arrival_s <= JOIN_WITHIN_S else math.nan)
+        return self.commands + speeds
+
+    def _measured(self, stream: str, vehicle_s: float, now_s: float, values: list[float]) -> Sample | None:
+        if stream == "motors" and not self._imu_s:  # its time cannot be unwrapped yet
+            return None
+        return self._sample(stream, self._clock.to_ours(vehicle_s, now_s), now_s, values)
+
+    def _sample(self, stream: str, time_s: float, now_s: float, values: list[float]) -> Sample | None:
+        if not time_s > self._last_s.get(stream, -math.inf):
+            return None
+        self._last_s[stream] = time_s
+        self._counts[stream].add(time_s)
+        return Sample(stream, time_s, now_s, values)

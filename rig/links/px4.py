@@ -1,0 +1,104 @@
+"""PX4's modes, outputs and the parameters that make it safe to fly from outside."""
+
+from collections.abc import Sequence
+
+from ...models.core.errors import InputError
+from .mavlink_autopilot import SETPOINT_TIMEOUT_S, Autopilot, Motor, Need, bits, one_of, within
+from .mavlink_messages import EscStatus, Message, mavlink
+
+POSITION, OFFBOARD, TERMINATION = 3 << 16, 6 << 16, 10 << 16
+HOLD, RETURN, LAND = (4 << 16 | sub_mode << 24 for sub_mode in (3, 5, 6))
+FIRST_MOTOR_FUNCTION = 101
+DSHOT_TOP = 1999
+
+# Our motor order, as the signs of each rotor's place forward and to the right, and of its torque.
+_ROTORS = ((1, 1, 1), (-1, 1, -1), (-1, -1, 1), (1, -1, -1))
+_BANKS = ("PWM_MAIN", "PWM_AUX")  # in the order of SERVO_OUTPUT_RAW's ports
+
+NEEDS = (
+    Need("COM_OBL_RC_ACT", one_of(4), "land when our setpoints stop, instead of waiting for a pilot"),
+    Need(
+        "COM_OF_LOSS_T",
+        within(0.2, SETPOINT_TIMEOUT_S, SETPOINT_TIMEOUT_S),
+        "our last thrust and rates stay in force for this long",
+    ),
+    Need("COM_DISARM_LAND", within(0.1, 5, 2), "disarm after a landing that we do not see"),
+    Need("COM_DISARM_PRFLT", within(5, 30, 10), "disarm if we die before take-off, but leave time for one"),
+    Need("MAV_FWDEXTSP", one_of(1), "otherwise it ignores our setpoints"),
+)
+MOCAP_NEEDS = (
+    Need("EKF2_EV_CTRL", bits(0b1011), "take position, height and heading from motion capture"),
+    Need("EKF2_HGT_REF", one_of(3), "measure height from motion capture's floor; reboot after this change"),
+    Need("EKF2_GPS_CTRL", one_of(0), "with GPS on, its frame wins over motion capture's"),
+)
+
+
+class Px4(Autopilot):
+    kind, name, oldest_version = "px4", "PX4", (1, 14)
+    bytewise_integers = True
+    imu_message = mavlink.MAVLINK_MSG_ID_HIGHRES_IMU
+    esc_message = EscStatus.id
+    estimator_message = mavlink.MAVLINK_MSG_ID_ESTIMATOR_STATUS
+    our_mode, our_mode_arguments, land_mode = OFFBOARD, (6, 0), LAND
+    needs_take_off_command = False
+    checks_hold_for_any_mode = False
+    missing_motors_fix = (
+        " For motors on AUX outputs, add 'mavlink stream -d DEVICE -s SERVO_OUTPUT_RAW_1 -r 100' to "
+        "etc/extras.txt on the SD card."
+    )
+
+    def inspect(self, with_mocap: bool) -> None:
+        self.needs = [*NEEDS, *(MOCAP_NEEDS if with_mocap else ())]
+        geometry = [[f"CA_ROTOR{rotor}_{part}" for part in ("PX", "PY", "KM")] for rotor in range(4)]
+        self.parameters.read(
+            [
+                *("CA_ROTOR_COUNT", "THR_MDL_FAC", "COM_SPOOLUP_TIME"),
+                *(name for names in geometry for name in names),
+                *(need.name for need in self.needs),
+            ]
+        )
+        signs = [tuple((self.values[name] > 0) - (self.values[name] < 0) for name in row) for row in geometry]
+        if self.values["CA_ROTOR_COUNT"] != 4 or set(signs) != set(_ROTORS):
+            raise InputError(
+                "its geometry (CA_ROTOR*) is not a quad X whose front right rotor turns anticlockwise. "
+                "Only that frame is supported."
+            )
+        self._find_motors([FIRST_MOTOR_FUNCTION + signs.index(rotor) for rotor in _ROTORS])
+
+    def _find_motors(self, functions: list[int]) -> None:
+        outputs = {f"{bank}_FUNC{pin}": pin for pin in range(1, 9) for bank in _BANKS}
+        names = self.find_pins(outputs, functions)
+        bank, *others = {name.partition("_FUNC")[0] for name in names}
+        if others:
+            raise InputError(
+                "its motors are split between MAIN and AUX outputs. Wire all four to one of them."
+            )
+        self.motor_port = _BANKS.index(bank)
+        pins = [outputs[name] for name in names]
+        limits = [(f"{bank}_MIN{pin}", f"{bank}_MAX{pin}") for pin in pins]
+        self.parameters.read([f"{bank}_TIM0", *(name for pair in limits for name in pair)])
+        if self.values[f"{bank}_TIM0"] < -1:  # DShot, which has its own range
+            self.parameters.read(["DSHOT_MIN"])
+            ranges = [(max(int(self.values["DSHOT_MIN"] * DSHOT_TOP), 1), DSHOT_TOP)] * 4
+        else:
+            ranges = [(self.values[low], self.values[high]) for low, high in limits]
+        self.motors = [
+            Motor(pin, low, high, sorted(pins).index(pin))
+            for pin, (low, high) in zip(pins, ranges, strict=True)
+        ]
+
+    @property
+    def thrust_is_linear(self) -> bool:
+        return self.values["THR_MDL_FAC"] > 0  # its owner has given it the thrust curve
+
+    @property
+    def spool_up_s(self) -> float:
+        return self.values["COM_SPOOLUP_TIME"]
+
+    def is_failsafe(self, heartbeat: Message) -> bool:
+        return heartbeat.system_status == mavlink.MAV_STATE_CRITICAL or heartbeat.custom_mode == TERMINATION
+
+    def thrust_under_rate_control(self, commands: Sequence[float]) -> float:
+        """Its ATTITUDE_TARGET repeats the thrust of the last attitude setpoint."""
+        curve = self.values["THR_MDL_FAC"]
+        return sum(command * (1 - curve + curve * command) for command in commands) / 4
