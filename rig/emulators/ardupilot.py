@@ -14,22 +14,15 @@ from ..links.ardupilot import (
     LOITER,
     RTL,
     STABILIZE,
-    THRUST_AS_THRUST,
 )
 from ..links.mavlink_messages import Message, flipped, mavlink
 from .airframe import TICK_S
 from .ardupilot_factory import FACTORY
+from .ardupilot_thrust import TIMED_OUT, command_for, guided_collective, reads_thrust_as_thrust, thrust_for
 from .emulator import Board
 from .mavlink_endpoint import ACCEPTED, FAILED
 from .mavlink_firmware import MOTOR_ROTORS, MavlinkFirmware
-from .mavlink_flight import (
-    PositionTarget,
-    ThrustTarget,
-    position_target,
-    signal_for_thrust,
-    thrust_for_signal,
-    thrust_target,
-)
+from .mavlink_flight import PositionTarget, ThrustTarget, position_target, thrust_target
 
 GPS = 3  # as a source of the estimator
 POSES_UNHEALTHY_S, POSITION_LOST_S, ESTIMATOR_FAILSAFE_S = 0.3, 7.0, 1.0
@@ -193,7 +186,8 @@ class ArduCopterFirmware(MavlinkFirmware):
             self.flight.catch_up_with(target)
             return target.position[2] < self.airframe.estimated_position[2] - 0.05
         elif isinstance(target, ThrustTarget):
-            self.flight.steer(target, self._collective_for(target))
+            collective = guided_collective(target.thrust, self.airframe.attitude, self.flight, values)
+            self.flight.steer(target, collective)
             return target.thrust < 0.05
         else:
             landing = self.mode in (LAND, RTL) and self.now_s >= self._pause_until_s
@@ -203,42 +197,25 @@ class ArduCopterFirmware(MavlinkFirmware):
 
     def _age_target(self, target: PositionTarget | ThrustTarget) -> None:
         timed_out = self.now_s - self.target_s > max(self.parameters["GUID_TIMEOUT"], 0.1)
-        if isinstance(target, PositionTarget) and timed_out:
+        if isinstance(target, ThrustTarget):
+            if timed_out and not math.isnan(target.thrust):
+                self.target = ThrustTarget(TIMED_OUT, angles_rad=np.array([0, 0, self.flight.heading_rad]))
+        elif timed_out:
             self.target = target._replace(velocity=np.zeros(3), acceleration=np.zeros(3))
-        elif isinstance(target, PositionTarget) and self.now_s - self.target_s > TICK_S:
+        elif self.now_s - self.target_s > TICK_S:
             self.target = target._replace(position=target.position + TICK_S * target.velocity)
-        elif timed_out and (target.thrust or not self.landed) and not math.isnan(target.thrust):
-            self.target = ThrustTarget(math.nan, angles_rad=np.array([0, 0, self.flight.heading_rad]))
-
-    def _collective_for(self, target: ThrustTarget) -> float:
-        """A thrust of NaN marks a target that has timed out: it holds its height, and drifts."""
-        values = self.parameters
-        if math.isnan(target.thrust):
-            return self.flight.collective_to_climb(0.0)
-        if not int(values["GUID_OPTIONS"]) & THRUST_AS_THRUST:
-            top_m_s = values["WPNAV_SPEED_UP" if target.thrust > 0.5 else "WPNAV_SPEED_DN"] / 100
-            return self.flight.collective_to_climb((2 * target.thrust - 1) * top_m_s)
-        _, x, y, _ = self.airframe.attitude
-        upright = 1 - 2 * (x * x + y * y) if values["ATC_ANGLE_BOOST"] else 1.0
-        return self._command_for(min(target.thrust / max(upright, 0.1), 1.0))
-
-    def _command_for(self, thrust: float) -> float:
-        low, high = self.parameters["MOT_SPIN_MIN"], self.parameters["MOT_SPIN_MAX"]
-        return min(
-            max(low + (high - low) * signal_for_thrust(thrust, self.parameters["MOT_THST_EXPO"]), 0.0), 1.0
-        )
 
     def _wait_on_ground(self) -> None:
         """Only a take-off command, or thrust, gets it off the ground. A position never does."""
         values, target = self.parameters, self.target
-        neutral = 0.0 if int(values["GUID_OPTIONS"]) & THRUST_AS_THRUST else 0.5
+        neutral = 0.0 if reads_thrust_as_thrust(values) else 0.5
         pushed = isinstance(target, ThrustTarget) and target.thrust > neutral
         started = self.now_s - self.armed_s > ARMING_DELAY_S
         self._spooled_s = self._spooled_s + TICK_S if started and (pushed or self._taking_off) else 0.0
         command = min(max(values["MOT_SPIN_ARM"], 0.0), 1.0)
         if self._spooled_s > max(values["MOT_SPOOL_TIME"], 0.0):
             ramp = (self._spooled_s - values["MOT_SPOOL_TIME"]) / max(values["TKOFF_SLEW_TIME"], TICK_S)
-            command = self._command_for(min(ramp, 1.0))
+            command = command_for(ramp, values)
             if pushed or command >= self.flight.hover_command or ramp >= 0.9:
                 self.lift_off()
         self.airframe.drive_motors(command)
@@ -252,9 +229,7 @@ class ArduCopterFirmware(MavlinkFirmware):
         return mavlink.MAV_STATE_STANDBY if self.landed else mavlink.MAV_STATE_ACTIVE
 
     def thrust(self) -> float:
-        low, high = self.parameters["MOT_SPIN_MIN"], self.parameters["MOT_SPIN_MAX"]
-        signal = min(max((self.flight.collective - low) / max(high - low, 0.01), 0.0), 1.0)
-        return thrust_for_signal(signal, self.parameters["MOT_THST_EXPO"])
+        return thrust_for(self.flight.collective, self.parameters)
 
     def _rotor_on(self, pin: int) -> int | None:
         motor = int(self.parameters[f"SERVO{pin}_FUNCTION"]) - FIRST_MOTOR_FUNCTION

@@ -11,12 +11,16 @@ from pymavlink.dialects.v20 import ardupilotmega as mavlink
 from ...models.core import frames
 
 Message = Any  # pymavlink has a class for each; `get_type()` tells which
+Codec = Any  # its `MAVLink`, whose typed senders cannot be given unpacked vectors
 
 FORCE = 21196  # as the second argument of the arming command: disarm even in flight
 ARMED = mavlink.MAV_MODE_FLAG_SAFETY_ARMED
 ATTITUDE_AND_THRUST, RATES_AND_THRUST = 7, 128  # a mask's bits name what to ignore
 ALL_BUT_YAW_RATE = 2048
 RAD_S_PER_RPM = np.pi / 30
+
+# Turning both the world and the body only changes signs.
+_ATTITUDE_FLIP = frames.attitude_in_nwu_world(frames.attitude_for_flu_body(np.ones(4)))
 
 
 class EscStatus(mavlink.MAVLink_message):
@@ -50,7 +54,7 @@ class EscStatus(mavlink.MAVLink_message):
 mavlink.mavlink_map.setdefault(EscStatus.id, EscStatus)
 
 
-def codec(sink: object, system: int, component: int) -> mavlink.MAVLink:
+def codec(sink: object, system: int, component: int) -> Codec:
     """Writes MAVLink 2 to `sink.write`, and reads past damaged bytes."""
     made = mavlink.MAVLink(sink, system, component)
     made.robust_parsing = True
@@ -63,7 +67,7 @@ def flipped(vector: ArrayLike) -> list[float]:
 
 
 def flipped_attitude(attitude: ArrayLike) -> list[float]:
-    return frames.attitude_in_nwu_world(frames.attitude_for_flu_body(np.asarray(attitude, float))).tolist()
+    return (np.asarray(attitude, float) * _ATTITUDE_FLIP).tolist()
 
 
 def are_usable(*values: float) -> bool:
