@@ -48,7 +48,7 @@ class CrazyflieFirmware:
         self._release = release or RELEASES.get(protocol, "unreleased")
         self._board_name = "Crazyflie 2.1 Brushless" if brushless else "Crazyflie 2.1"
         self._has_deck = positioning_deck
-        self._packets_per_tick, self._allowance = packets_per_s * TICK_S, 0.0
+        self._packets_per_tick = self._allowance = packets_per_s * TICK_S
         self._queue: deque[bytes] = deque()
         self._uptime_ms, self._ticks = round(1000 * uptime_s), 0
         self._in_range_s = self._charged_s = 0.0

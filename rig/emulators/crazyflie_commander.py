@@ -158,10 +158,10 @@ class Commander:
 
     def _follow(self, target: Vector, heading_rad: float, followed: list[float] | None) -> None:
         """The PID cascade takes no feed-forward. It asks for a velocity of gain × error, and so lags."""
-        followed, velocity = followed or self._airframe.estimated_position.tolist(), []
-        for axis, goal, at in zip("xyz", target, followed, strict=True):
+        start, velocity = followed or [*map(float, self._airframe.estimated_position)], []
+        for axis, goal, at in zip("xyz", target, start, strict=True):
             fastest = SPEED_OVERHEAD * self._parameters[f"posCtlPid.{axis}VelMax"]
             speed = min(max(self._parameters[f"posCtlPid.{axis}Kp"] * (goal - at), -fastest), fastest)
             velocity.append(speed if abs(speed) < LARGEST else 0.0)
-        self._followed = [at + speed * TICK_S for at, speed in zip(followed, velocity, strict=True)]
+        self._followed = [at + speed * TICK_S for at, speed in zip(start, velocity, strict=True)]
         self._airframe.fly_position(self._followed, heading_rad, velocity)

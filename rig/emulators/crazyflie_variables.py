@@ -18,9 +18,9 @@ def factory_parameters(board: Board, brushless: bool, positioning_deck: bool) ->
         "mirrorrig.emulator": Parameter("H", board.emulator_port, read_only=True),
         **{f"cpu.id{word}": Parameter("I", value, read_only=True) for word, value in enumerate(chip)},
         "firmware.revision0": Parameter("I", 0, read_only=True),
-        "firmware.modified": Parameter("B", board.has_policy, read_only=True),
+        "firmware.modified": Parameter("B", int(board.has_policy), read_only=True),
         "system.selftestPassed": Parameter("b", 1, read_only=True),
-        "deck.bcLighthouse4": Parameter("B", positioning_deck, read_only=True),
+        "deck.bcLighthouse4": Parameter("B", int(positioning_deck), read_only=True),
         "stabilizer.estimator": Parameter("B", 2 if positioning_deck else 1),  # such a deck selects Kalman
         "stabilizer.controller": Parameter("B", 1),
         "stabilizer.stop": Parameter("B", 0),
@@ -86,6 +86,7 @@ def airframe_sources(airframe: Airframe, reports_speed: bool, has_policy: bool) 
         Source(names(compressed, "quat"), "I", lambda: [packed_quaternion(airframe.attitude.tolist())]),
         Source(names(compressed, "rateRoll ratePitch rateYaw"), "hhh", rates_mrad_s),
         Source(names("motor", "m1 m2 m3 m4"), "HHHH", pwm),
+        Source(names("rpm", "m1 m2 m3 m4"), "HHHH", lambda: [0] * 4),  # of a deck that is not fitted
     ]
     if reports_speed:
         sources.append(Source(names("motor", "m1_rpm m2_rpm m3_rpm m4_rpm"), "HHHH", rpm))

@@ -7,8 +7,9 @@ from collections.abc import Mapping
 from ...models.core.clock import Clock, wait_for
 from ...models.core.errors import InputError
 from .crazyflie_commands import Commands
+from .crazyflie_settings import OVERRIDE, Settings
 from .crazyflie_setup import REWRITE_S, SLOW_RADIO_FIX, Parameters, Questions, read_build
-from .crazyflie_status import ARMS_ITSELF, CONTROLLER, ESTIMATOR, KALMAN, LEARNED, LOCKED, PID, Reports
+from .crazyflie_status import ARMS_ITSELF, CONTROLLER, LOCKED, Reports
 from .crazyflie_streams import RESET, Streams
 from .crazyflie_transport import (
     LOG_CONTROL,
@@ -32,8 +33,6 @@ from .link import (
     Vector,
 )
 
-OVERRIDE, RESET_ESTIMATOR = "motorPowerSet.enable", "kalman.resetEstimation"
-TUMBLE_CHECK = "supervisor.tmblChckEn"
 ARMING_REPLIES = {(SUPERVISOR, b"\x81"), (PLATFORM, b"\x01")}
 BUNDLED_VEHICLES = {
     "Crazyflie 2.0": "crazyflie21",
@@ -47,7 +46,6 @@ LONGEST_LAG_S = 0.05
 WRITE_TIMEOUT_S = 1.0
 REFRESH_S = 0.25
 KEEP_RESTING_S = 2.5  # outlasts the firmware's belief that it is flying
-POSES_BEFORE_RESET = 10
 
 
 class CrazyflieLink:
@@ -87,8 +85,7 @@ class CrazyflieLink:
         self.status = Status()
         self._samples: list[Sample] = []
         self._poses = 0
-        self._stopping = self._resetting = self._has_commanded = self._disarming = False
-        self._controller: float | None = None  # the one that we have chosen, if any
+        self._stopping = self._has_commanded = self._disarming = False
         self._rested_s = self._rest_until_s = self._refreshed_s = -math.inf
         try:
             self._connect(with_mocap)
@@ -102,21 +99,7 @@ class CrazyflieLink:
         self._samples.clear()
 
     def wrong_settings(self) -> list[Setting]:
-        needs = {
-            CONTROLLER: (PID, "only the PID controller follows body rates, and can be trusted to land"),
-            TUMBLE_CHECK: (1, "without it the motors keep running after a crash"),
-            OVERRIDE: (0, "it overrides the emergency stop and every time-out"),
-        }
-        if self._reports.needs_kalman:
-            needs[ESTIMATOR] = (KALMAN, "the Kalman estimator is the one that uses positions")
-        values = self._parameters.values
-        if self._controller == LEARNED:
-            values = values | {CONTROLLER: self._stock_controller}
-        return [
-            Setting(name, values[name], needed, why)
-            for name, (needed, why) in needs.items()
-            if values.get(name, needed) != needed
-        ]
+        return self._settings.wrong()
 
     def apply(self, setting: Setting) -> None:
         name, parameters = setting.name, self._parameters
@@ -134,8 +117,7 @@ class CrazyflieLink:
                 f"{self._uri}: the vehicle did not confirm {name} = {setting.needed}. "
                 "Check the link, and that this parameter can be written."
             )
-        if name == CONTROLLER and setting.needed != LEARNED:
-            self._stock_controller, self._controller = setting.needed, None
+        self._settings.note_applied(setting)
 
     def poll(self) -> list[Sample]:
         if not self._is_open:
@@ -163,7 +145,7 @@ class CrazyflieLink:
         learned = isinstance(setpoint, RateSetpoint) and setpoint.learned
         if learned and not self._has_policy:
             return  # the stock controller would read its thrust on another scale
-        self._choose_controller(LEARNED if learned else self._stock_controller)
+        self._settings.choose_controller(learned)
         self._commands.fly(setpoint)
 
     def disarm(self) -> None:
@@ -205,17 +187,9 @@ class CrazyflieLink:
         questions.ask(LOG_CONTROL, [RESET], 1)  # a killed process leaves its blocks running
         self._parameters = Parameters(questions)
         values = self._parameters.values
-        if missing := [
-            name for name in (CONTROLLER, ESTIMATOR, RESET_ESTIMATOR, OVERRIDE) if name not in values
-        ]:
-            raise InputError(
-                f"{self._uri}: the firmware lacks the parameter {', '.join(missing)}. Flash a stock release."
-            )
-        if values[OVERRIDE]:
-            self._parameters.write_now(questions, OVERRIDE, 0)
-        self._stock_controller = PID if values[CONTROLLER] == LEARNED else values[CONTROLLER]
         self._commands = Commands(self._transport, self._build.protocol, values)
         self._reports = Reports(self.status, values, with_mocap)
+        self._settings = Settings(questions, self._parameters, self._reports)
         self._streams = Streams(questions)
         self._has_policy = self.abilities.learned_inner_loop
         self._is_open = True
@@ -251,9 +225,9 @@ class CrazyflieLink:
             self.status.in_control != "us" and not self._reports.info & LOCKED
         ):
             self._rest()
-        self._reset_estimator_once()
+        self._settings.reset_estimator_once(self._poses, self.status.motors_stopped)
         self._parameters.repeat_writes()
-        if now_s - self._refreshed_s >= REFRESH_S:  # an echo can be overtaken by an older write
+        if now_s - self._refreshed_s >= REFRESH_S:  # a switch may have happened, with its echo lost
             self._refreshed_s = now_s
             self._parameters.refresh(CONTROLLER)
 
@@ -282,28 +256,4 @@ class CrazyflieLink:
         self._commands.rest()
         if self._disarming:
             self._commands.supervisor.send_arming_request(False)
-        if self._controller is not None:
-            self._choose_controller(self._stock_controller)
-
-    def _choose_controller(self, wanted: float) -> None:
-        reported = self._parameters.values[CONTROLLER]
-        if reported != wanted or self._controller not in (None, wanted):
-            self._parameters.write(CONTROLLER, wanted)
-        self._controller = wanted
-
-    def _reset_estimator_once(self) -> None:
-        """Without poses the filter has drifted since boot. It is never reset with the motors live."""
-        parameters = self._parameters
-        if self._reports.wants_armed or not self.status.motors_stopped:
-            parameters.unconfirmed.pop(RESET_ESTIMATOR, None)
-            self._resetting = False
-        elif self._resetting and RESET_ESTIMATOR not in parameters.unconfirmed:
-            self._resetting = False
-            self._reports.estimator_was_reset()
-        elif (
-            self._reports.awaits_reset
-            and self._poses >= POSES_BEFORE_RESET
-            and parameters.values[ESTIMATOR] == KALMAN
-        ):
-            self._resetting = True
-            parameters.write(RESET_ESTIMATOR, 1)
+        self._settings.restore_controller()

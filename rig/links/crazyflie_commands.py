@@ -43,10 +43,10 @@ class Commands:
             # The stock controller ignores feed-forward, and asks for a velocity of gain × error.
             # Aiming ahead by velocity / gain has the same effect.
             ahead = zip(setpoint.position, setpoint.velocity, self._leads_s, strict=True)
-            target = [position + velocity * lead_s for position, velocity, lead_s in ahead]
-            if _sendable(*target, setpoint.heading_rad):
+            x, y, z = [position + velocity * lead_s for position, velocity, lead_s in ahead]
+            if _sendable(x, y, z, setpoint.heading_rad):
                 heading_deg = math.degrees(math.remainder(setpoint.heading_rad, math.tau))
-                self._commander.send_position_setpoint(*target, heading_deg)
+                self._commander.send_position_setpoint(x, y, z, heading_deg)
             return
         level = isinstance(setpoint, LevelSetpoint)
         roll, pitch, yaw = (0.0, 0.0, 0.0) if level else map(math.degrees, setpoint.rates_rad_s)

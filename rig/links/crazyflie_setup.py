@@ -14,7 +14,7 @@ from .crazyflie_transport import PARAM_READ, PARAM_TABLE, PARAM_WRITE, VERSION, 
 from .link import OPEN_TIMEOUT_S
 
 PROTOCOLS = range(10, 13)  # older firmware reads the rate packet as a stop, and newer has not been checked
-SETUP_TIMEOUT_S = 6.5  # leaves time to measure the streams
+SETUP_TIMEOUT_S = 6.2  # leaves time to measure the streams
 RETRY_S = 0.06
 REQUESTS_AT_ONCE = 8  # the firmware queues 16 for each port
 REWRITE_S = 0.005  # once a tick

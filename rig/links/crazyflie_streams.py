@@ -54,12 +54,18 @@ def _motors(raw: Sequence) -> list[float]:
     return [*(pwm / FULL_SCALE for pwm in raw[1:5]), *speeds]
 
 
+def _motors_with_deck(raw: Sequence) -> list[float]:
+    """Stock firmware has the speed deck's variables, at zero, even without the deck."""
+    return _motors(raw if any(raw[5:]) else raw[:5])
+
+
 def _each(form: str, parts: Sequence[str]) -> list[str]:
     return [form.format(part) for part in parts]
 
 
 def _blocks_for(offered: Mapping[str, object]) -> list[Block]:
-    speeds = _each("motor.m{}_rpm" if "motor.m1_rpm" in offered else "rpm.m{}", "1234")
+    from_escs = "motor.m1_rpm" in offered
+    speeds = _each("motor.m{}_rpm" if from_escs else "rpm.m{}", "1234")
     speeds = speeds if speeds[0] in offered else []
     state = [*_each("stateEstimate.{}", "xyz"), *_each("stateEstimateZ.{}", ["vx", "vy", "vz", "quat"])]
     motors = ["stabilizer.thrust", *_each("motor.m{}", "1234"), *speeds]
@@ -67,7 +73,9 @@ def _blocks_for(offered: Mapping[str, object]) -> list[Block]:
     blocks = [
         Block("imu", 100, _each("gyro.{}", "xyz") + _each("acc.{}", "xyz"), "ffffff", _imu),
         Block("state", 100, state, "fffhhhI", _state),
-        Block("motors", 100, motors, "fHHHH" + "H" * len(speeds), _motors),
+        Block(
+            "motors", 100, motors, "fHHHH" + "H" * len(speeds), _motors if from_escs else _motors_with_deck
+        ),
         # The supervisor and the estimator's variances ride with the battery.
         Block(
             "battery",

@@ -28,7 +28,7 @@ PLATFORM, VERSION, NULL = (13, 0), (13, 1), (15, 3)
 # A waiting packet is replaced by a newer one on the same route that shares this many leading bytes.
 SUBJECT_BYTES = {SETPOINT: 0, POSITION: 0, LOCALIZATION: 1, SUPERVISOR: 1, PLATFORM: 1, PARAM_WRITE: 2}
 DRIVER_TIMEOUT_S = 5.0
-FLUSH_TIMEOUT_S = 0.5
+FLUSH_TIMEOUT_S = 0.25
 INBOX_PACKETS = 4000  # ten seconds of streams
 
 _RADIO_URI = r"radio://\w+/(\d\d?|1[01]\d|12[0-5])(/(250K|1M|2M)(/[0-9A-Fa-f]{1,10})?)?/?(\?rate_limit=\d+)?"
