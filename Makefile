@@ -8,7 +8,8 @@ demo: .venv/.runs
 	$(BIN)/mirrorrig demo
 
 test: .venv/.develops
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q --numprocesses auto --maxprocesses 8 --dist worksteal -m "not realtime"
+	$(BIN)/pytest -q -m realtime
 
 lint: .venv/.develops
 	$(BIN)/ruff check .

@@ -31,7 +31,7 @@ def by_command(source: str, store: Path) -> tuple[float, float]:
 
 with tempfile.TemporaryDirectory() as scratch:
     folder = Path(scratch)
-    api.demo(store=folder / "warm-up")
+    api.analyze(api.simulate(store=folder / "warm-up")["run"], store=folder / "warm-up")
     print("| flight | lasts, s | command, s | share | library, s | share | peak MB |")
     for index, log in enumerate(sys.argv[1:]):
         command_s, peak_mb = min(by_command(log, folder / f"command-{index}-{repeat}") for repeat in range(3))

@@ -87,7 +87,8 @@ def _computer_checks(store: Store) -> Iterator[Check]:
         "USB devices",
         (
             not locked,
-            f"you may not open the {', '.join(locked)}. Add the udev rules in docs/crazyflie.md, and plug it in again.",
+            f"you may not open the {', '.join(locked)}. "
+            "Add the udev rules in docs/crazyflie.md, and plug it in again.",
         ),
     )
     nearest = next(

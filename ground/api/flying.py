@@ -55,7 +55,8 @@ def fly(
         each.kind == "payload" and each.fraction for flight, _ in flights for each in flight.events
     ):
         raise InputError(
-            f"trial {planned.name}: its payload is a fraction of the vehicle's mass. Give --vehicle, or mass_kg."
+            f"trial {planned.name}: its payload is a fraction of the vehicle's mass. "
+            "Give --vehicle, or mass_kg."
         )
     opened.runs()  # a folder that is no store is refused before anything starts
     freezes = any(each.kind == "freeze_mocap" for each in planned.events)
@@ -181,12 +182,16 @@ class _Campaign:
             self.confirmations -= not self._emulated
         elif not self.operator.confirms_arming(f"Arm {what} and fly {trial.name} at {trial.height_m:g} m?"):
             raise InputError(
-                f"{self.target.entry.link}: not armed, since nobody confirmed it. Answer at a terminal, or pass --yes."
+                f"{self.target.entry.link}: not armed, since nobody confirmed it. "
+                "Answer at a terminal, or pass --yes."
             )
 
     def fly(self, trial: Trial, swept: Json) -> Json:
         run = self._prepare(trial, swept, self.has_hovered())
         self._confirm(trial)
+        self.operator.tell(
+            {"type": "notice", "text": f"Flying {trial.name}{f' with {swept}' if swept else ''}."}
+        )
         release = self.operator.take_controls(self.station)
         try:
             self.station.send("confirm", run=run)
@@ -211,7 +216,8 @@ class _Campaign:
 
     def _follow(self, run: str) -> Json:
         reasons = [
-            "contact with the control process was lost in flight; it, or else the vehicle itself, lands or stops"
+            "contact with the control process was lost in flight; "
+            "it, or else the vehicle itself, lands or stops"
         ]
         try:
             for message in self.station.messages():

@@ -90,7 +90,8 @@ class Station:
             if message["type"] == kind and wanted(message):
                 return message
         raise InputError(
-            f"the control process did not answer in {ANSWER_TIMEOUT_S:.0f} s. Check the computer that it runs on."
+            f"the control process did not answer in {ANSWER_TIMEOUT_S:.0f} s. "
+            "Check the computer that it runs on."
         )
 
     def close(self) -> None:

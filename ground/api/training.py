@@ -11,9 +11,7 @@ from .arguments import Json, PathLike, checked_seed
 
 
 def _recipe(seed: int, **sizes: int | None) -> dict[str, Any]:
-    if missing := [
-        name for name in ("torch", "onnx", "onnxscript") if importlib.util.find_spec(name) is None
-    ]:
+    if missing := [name for name in ("torch", "onnxscript") if importlib.util.find_spec(name) is None]:
         raise InputError(f'training needs {", ".join(missing)}. In the checkout, run: pip install ".[train]"')
     for name, size in sizes.items():
         if size is not None and size < (64 if name == "vehicles" else 1):

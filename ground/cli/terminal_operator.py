@@ -48,7 +48,7 @@ class TerminalOperator(Operator):
         before = signal.signal(signal.SIGINT, on_interrupt)
         self._listen()
         self._say(
-            "Arming. Ctrl-C lands, and a second Ctrl-C stops the motors."
+            "Ctrl-C lands, and a second Ctrl-C stops the motors."
             + " Type a note and press Enter to record it." * self._interactive
         )
 

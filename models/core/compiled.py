@@ -22,7 +22,7 @@ ResultT = TypeVar("ResultT")
 
 _njit: Any = numba.njit  # its stubs lack the options used here
 
-CALLEE_FOLDERS = ("core", "quadrotor")  # hold all that a kernel may use from another file
+CALLEE_FOLDERS = ("core", "networks", "quadrotor")  # hold all that a kernel may use from another file
 
 # Every fast-math flag except "no NaN" and "no infinity": a model that diverges must be seen to.
 _OPTIONS: dict[str, Any] = {
@@ -33,7 +33,7 @@ _OPTIONS: dict[str, Any] = {
 
 
 @functools.cache
-def _cache_folder() -> str:
+def cache_folder() -> str:
     """Keyed by all kernel sources: numba alone misses a change to a callee in another file."""
     digest = hashlib.sha256(numba.__version__.encode())
     for folder in CALLEE_FOLDERS:
@@ -45,7 +45,7 @@ def _cache_folder() -> str:
 def kernel(function: FunctionT) -> FunctionT:
     """Compile an entry point: serial, cached on disk, and free of the GIL."""
     settings: Any = config
-    users_folder, settings.CACHE_DIR = settings.CACHE_DIR, _cache_folder()
+    users_folder, settings.CACHE_DIR = settings.CACHE_DIR, cache_folder()
     try:
         return _njit(cache=True, nogil=True, **_OPTIONS)(function)
     finally:

@@ -48,10 +48,10 @@ class Decoder:
         signals = watched_signals(
             log.gyro[ticks], log.accel[ticks], log.motors[ticks], unbroken, log.measured
         )
-        state = self.adapter.initial_state(1)
+        state, step = self.adapter.initial_state(1), self.adapter.for_batch(1).step
         outputs = np.empty((len(ticks), sum(self.adapter.card.outputs.values())), np.float32)
         for row, inputs in enumerate(self.adapter.join_inputs(signals)[:, None]):
-            outputs[row], state = self.adapter.step(inputs, state)
+            outputs[row], state = step(inputs, state)
         return ticks, self.adapter.latent(self.adapter.split_outputs(outputs))
 
     def sample(self, latents: FloatArray, members: int, seed: int) -> tuple[Coordinates, BoolArray]:

@@ -12,6 +12,7 @@ from ..core.arrays import FloatArray
 from ..core.errors import InputError
 from . import weights
 from .cards import Card, read_card
+from .tape import tape_of
 
 SHIPPED = Path(weights.__file__).parent
 
@@ -24,6 +25,18 @@ class Network:
 
     card: Card
     step: Step
+    model: bytes | None = None  # the ONNX file, if it came from one
+
+    def for_batch(self, batch: int) -> "Network":
+        """The quickest form of this network for that many vehicles, ready to run, and for one caller alone."""
+        if batch > 1 or self.model is None:
+            return self
+        try:
+            tape = tape_of(self.model, [sum(self.card.inputs.values()), self.card.state_size])
+        except NotImplementedError:
+            return self
+        tape.step(np.zeros((1, sum(self.card.inputs.values())), np.float32), self.initial_state(1))
+        return Network(self.card, tape.step, self.model)
 
     def initial_state(self, batch: int) -> FloatArray:
         return np.zeros((batch, self.card.state_size), np.float32)
@@ -63,7 +76,9 @@ def load_network(card_path: Path) -> Network:
         raise InputError(f"{path}: not the file that {card_path.name} describes. Restore it, or train again.")
 
     try:
-        network = Network(card.model_copy(update={"sha256": sha256}), _session_step(open_session(model)))
+        network = Network(
+            card.model_copy(update={"sha256": sha256}), _session_step(open_session(model)), model
+        )
         trial_inputs = np.zeros((2, sum(card.inputs.values())), np.float32)
         outputs, state = network.step(trial_inputs, network.initial_state(2))
     except Exception as error:  # ONNX Runtime's errors share no narrower base

@@ -1,14 +1,14 @@
 """A policy at the controls of a fleet: signals to its networks, and their commands to the vehicles."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 
 import numpy as np
 
 from ..core.arrays import BoolArray, FloatArray
 from ..core.errors import InputError
 from ..core.rotations import rotation_matrix
-from ..core.signals import MOTOR_ORDER
-from ..networks.network import Network, Policy
+from ..networks.network import Policy
+from ..networks.running import Running
 from .fleet import RATE_HZ, Fleet, channel_rows
 from .tile import CHANNELS
 
@@ -29,49 +29,6 @@ SIGNALS = {
 COMMANDS = {"motors": {"motor_command": 4}, "thrust_and_rates": {"thrust_command": 1, "rate_command": 3}}
 
 
-class _Running:
-    """One network in flight: its state, and its inputs summed since it last ran."""
-
-    def __init__(self, network: Network, vehicles: int) -> None:
-        card = network.card
-        if RATE_HZ % card.rate_hz:
-            raise InputError(
-                f"{card.file}: rate_hz must divide the simulator's {RATE_HZ} Hz. Correct the card."
-            )
-        self.network = network
-        self.state = network.initial_state(vehicles)
-        self._period_steps = round(RATE_HZ / card.rate_hz)
-        self._pending: list[FloatArray] = []
-        self._theirs = [MOTOR_ORDER.index(motor) for motor in card.motor_order]
-        self._ours = np.argsort(self._theirs)
-        self._converts = card.motor_order != MOTOR_ORDER or card.motor_range != (0.0, 1.0)
-
-    def offer(self, step: int, signals: Mapping[str, FloatArray]) -> dict[str, FloatArray]:
-        """Give the network this step's signals. Returns its outputs when it is due, and else nothing."""
-        card = self.network.card
-        due = step % self._period_steps == 0
-        low, high = card.motor_range
-        if due or card.averages_inputs:
-            if self._converts:
-                signals = {
-                    **signals,
-                    "motor_command": low + (high - low) * signals["motor_command"][:, self._theirs],
-                }
-            self._pending.append(self.network.join_inputs(signals))
-        if not due:
-            return {}
-        inputs = self._pending[0] if len(self._pending) == 1 else np.mean(self._pending, axis=0)
-        self._pending.clear()
-        outputs, self.state = self.network.step(inputs, self.state)
-        named = self.network.split_outputs(outputs)
-        if "motor_command" in named:
-            command = named["motor_command"]
-            if self._converts:
-                command = (command[:, self._ours] - low) / (high - low)
-            named["motor_command"] = command.clip(0.0, 1.0)
-        return named
-
-
 class Pilot:
     """Steps a fleet under a policy. The policy acts first; the adapter then sees the command that it gave."""
 
@@ -81,8 +38,8 @@ class Pilot:
         self.overruled: BoolArray | None = None  # vehicles that K_θ flies instead, while the networks watch
         self._drives_motors = policy.network.card.command_level == "motors"
         self._commands = COMMANDS[policy.network.card.command_level or ""]
-        self.policy = _Running(policy.network, fleet.size)
-        self.adapter = _Running(policy.adapter, fleet.size) if policy.adapter else None
+        self.policy = Running(policy.network, fleet.size, RATE_HZ)
+        self.adapter = Running(policy.adapter, fleet.size, RATE_HZ) if policy.adapter else None
         cards = [running.network.card for running in (self.policy, self.adapter) if running]
         self.signals: dict[str, FloatArray] = {
             name: np.zeros((fleet.size, size), np.float32)

@@ -11,9 +11,15 @@ from .logbook import Logbook
 def instruction(event: Event) -> str:
     if event.kind == "payload":
         forward, left, up = (100 * each for each in event.offset_m)
-        return f"Add {1000 * (event.mass_kg or 0):.3g} g at {forward:g} cm forward, {left:g} cm left and {up:g} cm up"
+        return (
+            f"Add {1000 * (event.mass_kg or 0):.3g} g at {forward:g} cm forward, {left:g} cm left and "
+            f"{up:g} cm up"
+        )
     details = event.model_dump(exclude_defaults=True, exclude={"kind", "at_s"})
-    return f"Apply the {event.kind.replace('_', ' ')}: {', '.join(f'{key} {value}' for key, value in details.items())}"
+    return (
+        f"Apply the {event.kind.replace('_', ' ')}: "
+        f"{', '.join(f'{key} {value}' for key, value in details.items())}"
+    )
 
 
 class Happenings:

@@ -38,6 +38,7 @@ class Logbook:
             "kind": "live",
             "parent": None,
             "emulated": link.identity.emulated,
+            "clock_start_s": start_s,  # the run's time zero, on the clock that `vehicle_clock` maps to
             "autopilot": dataclasses.asdict(link.identity),
         }
         layout = LAYOUT | ({"shadow": {"latent": latent_size}} if latent_size else {})

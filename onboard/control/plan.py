@@ -58,15 +58,18 @@ class Plan:
                 ),
                 (
                     trial.control == "position" or self.orders.hovered_before,
-                    "this vehicle has not hovered yet, so rate control is refused. Run `mirrorrig fly hover` first.",
+                    "this vehicle has not hovered yet, so rate control is refused. "
+                    "Run `mirrorrig fly hover` first.",
                 ),
                 (
                     link.identity.emulated or not unconfirmed,
-                    f"it would inject faults into a real vehicle. Confirm each by name: {' '.join(f'--inject {kind}' for kind in unconfirmed)}.",
+                    "it would inject faults into a real vehicle. Confirm each by name: "
+                    f"{' '.join(f'--inject {kind}' for kind in unconfirmed)}.",
                 ),
                 (
                     view.mocap_age_s is not None or all(each.kind != "freeze_mocap" for each in trial.events),
-                    "it freezes motion capture, and this vehicle has none. Remove that event, or add [mocap] to the lab file.",
+                    "it freezes motion capture, and this vehicle has none. "
+                    "Remove that event, or add [mocap] to the lab file.",
                 ),
             ),
             fence_check(

@@ -10,6 +10,8 @@ from ...rig.safety.view import View
 from .injection import Injector
 
 BATTERY_SMOOTHING_S = 1.0  # a burst of thrust sags the voltage
+EMPTY_CELL_V, FULL_CELL_V = 3.6, 4.2  # at rest
+FLIGHT_SAG_V = 0.45  # so that it lands at 3.24 V under load, just before a Crazyflie calls its battery low
 
 
 class Senses:
@@ -46,10 +48,19 @@ class Senses:
             view.mocap_age_s = now_s - seen.arrival_s if seen else math.inf
             view.mocap_position, view.mocap_attitude = pose[:3], pose[3:]
         blend = min((now_s - self._polled_s) / BATTERY_SMOOTHING_S, 1.0)
-        smoothed = view.battery_fraction + blend * (link.status.battery_fraction - view.battery_fraction)
-        view.battery_fraction = smoothed if math.isfinite(smoothed) else link.status.battery_fraction
+        fraction = self._battery_fraction()
+        smoothed = view.battery_fraction + blend * (fraction - view.battery_fraction)
+        view.battery_fraction = smoothed if math.isfinite(smoothed) else fraction
         self._polled_s = now_s
         return samples
+
+    def _battery_fraction(self) -> float:
+        """The autopilot's own figure or, where it gives only a voltage, a lithium cell's."""
+        status, cells = self._link.status, self._link.identity.battery_cells
+        if math.isfinite(status.battery_fraction) or not cells:
+            return status.battery_fraction
+        resting_v = self._values("battery", 1)[0] / cells + (0.0 if status.motors_stopped else FLIGHT_SAG_V)
+        return min(max((resting_v - EMPTY_CELL_V) / (FULL_CELL_V - EMPTY_CELL_V), 0.0), 1.0)
 
     def age_s(self, stream: str, now_s: float) -> float:
         """Since it arrived or, if it was held up on the way, since it was measured."""

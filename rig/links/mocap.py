@@ -92,7 +92,8 @@ class PackageSource:
             self._closing = True
             cause = self._failure or "no frame arrived"
             raise InputError(
-                f"motion capture ({system.kind} at '{system.hostname}'): {cause}. Check kind and hostname, and that it is streaming."
+                f"motion capture ({system.kind} at '{system.hostname}'): {cause}. "
+                "Check kind and hostname, and that it is streaming."
             )
         if not wait_for(clock, lambda: body in (self.bodies or ()), 1.0):
             self.close()
@@ -146,7 +147,8 @@ def open_mocap(
 ) -> Mocap:
     if (system.kind == "emulated") != (emulator_port is not None):
         raise InputError(
-            f"motion capture of kind '{system.kind}' cannot see {'a real' if emulator_port is None else 'an emulated'} vehicle. "
+            f"motion capture of kind '{system.kind}' cannot see "
+            f"{'a real' if emulator_port is None else 'an emulated'} vehicle. "
             'Use kind = "emulated" for emulators, and only for them.'
         )
     source = (

@@ -24,7 +24,8 @@ def link_class_for(uri: str) -> tuple[str, str]:
         if re.match(start, uri):
             return named
     raise InputError(
-        f"'{uri}' is no link, nor a vehicle in the lab file. Give radio://0/80/2M/E7E7E7E7E7, usb://0 or udp://HOST:PORT "
+        f"'{uri}' is no link, nor a vehicle in the lab file. "
+        "Give radio://0/80/2M/E7E7E7E7E7, usb://0 or udp://HOST:PORT "
         "for a Crazyflie; udpin:HOST:PORT, udpout:HOST:PORT, tcp:HOST:PORT or serial:DEVICE:BAUD for PX4 and "
         "ArduPilot; or emulated:crazyflie, emulated:px4 or emulated:ardupilot."
     )

@@ -56,7 +56,8 @@ def vehicle_checks(view: View, wrong_settings: Sequence[Setting]) -> list[Check]
             "settings",
             (
                 not wrong_settings,
-                f"{describe_settings(wrong_settings)}. Set them with --set-parameters, or `mirrorrig doctor --fix`.",
+                f"{describe_settings(wrong_settings)}. "
+                "Set them with --set-parameters, or `mirrorrig doctor --fix`.",
             ),
         ),
         check(
@@ -76,7 +77,8 @@ def vehicle_checks(view: View, wrong_settings: Sequence[Setting]) -> list[Check]
             "estimator",
             (
                 status.position_valid,
-                "it has no position estimate. It needs motion capture, GPS or a positioning deck, and a moment to settle.",
+                "it has no position estimate. "
+                "It needs motion capture, GPS or a positioning deck, and a moment to settle.",
             ),
             (
                 math.hypot(*view.velocity) <= STILL_WITHIN_M_S,
@@ -92,7 +94,8 @@ def vehicle_checks(view: View, wrong_settings: Sequence[Setting]) -> list[Check]
             (math.isfinite(view.battery_fraction), "it reports no battery. Set up its battery monitor."),
             (
                 view.battery_fraction >= LEAST_BATTERY_FRACTION,
-                f"{view.battery_fraction:.0%} is left, and a flight needs {LEAST_BATTERY_FRACTION:.0%}. Change it.",
+                f"{view.battery_fraction:.0%} is left, and a flight needs "
+                f"{LEAST_BATTERY_FRACTION:.0%}. Change it.",
             ),
         ),
     ]
@@ -113,11 +116,13 @@ def mocap_check(view: View, age_s: float) -> Check:
         ),
         (
             apart_m <= MOCAP_WITHIN_M,
-            f"the vehicle's estimate is {apart_m:.2f} m from it. Wait, or check that the estimator takes external poses.",
+            f"the vehicle's estimate is {apart_m:.2f} m from it. "
+            "Wait, or check that the estimator takes external poses.",
         ),
         (
             turned_rad <= HEADING_WITHIN_RAD,
-            f"its heading is {math.degrees(turned_rad):.0f}° from the vehicle's own. Point the nose along +x, and restart the vehicle.",
+            f"its heading is {math.degrees(turned_rad):.0f}° from the vehicle's own. "
+            "Point the nose along +x, and restart the vehicle.",
         ),
     )
 

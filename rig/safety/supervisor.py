@@ -200,7 +200,10 @@ class Supervisor:
         """The changes that time and progress bring."""
         state, elapsed_s, status = self.state, self.elapsed_s, view.status
         heard_lately = view.link_age_s < min(elapsed_s, GIVEN_UP_AFTER_S)
-        stopped = status.motors_stopped and heard_lately and elapsed_s >= SHORTEST_ENDING_S
+        round_trip_s = min(
+            4 * view.state_age_s, 1.0
+        )  # on a slow link, an order to arm may still be on its way
+        stopped = status.motors_stopped and heard_lately and elapsed_s >= SHORTEST_ENDING_S + round_trip_s
         if state is State.ARMING and status.armed:
             self._ramp = Ramp(self._position, self._ground_m + self._height_m, CLIMB_M_S, self._heading_rad)
             self._enter(State.TAKING_OFF)

@@ -55,7 +55,7 @@ def test_motors_run_only_between_a_confirmation_and_the_end_of_that_flight(kind,
 
         try:
             for move in moves:
-                if move == "prepare" and not confirmed:
+                if move == "prepare" and rig.state in ("idle", "done"):
                     rig.ground.heard.clear()
                     rig.prepare()
                 elif move == "confirm":

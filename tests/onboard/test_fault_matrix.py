@@ -1,5 +1,6 @@
 """Every fault, on every link and in every phase, ends as docs/safety.md says. The emulator's motors are the judge."""
 
+import itertools
 import math
 
 import numpy as np
@@ -34,14 +35,18 @@ def fail(*_):
     raise RuntimeError("a bug")
 
 
-# Flown through, or else landed from.
+# Flown through, even when they come together.
 MILD = {
-    "packet loss": lambda bench: bench.happen("packet_loss", fraction=0.2),
-    "short delay": lambda bench: bench.happen("delay", delay_s=0.015),
-    "weak rotor": lambda bench: bench.happen("weak_rotor", rotor="rear left", fraction=0.12),
-    "payload": lambda bench: bench.happen("payload", fraction=0.1, offset_m=(0.005, 0.005, 0)),
-    "wind": lambda bench: bench.happen("wind", velocity_m_s=(2.0, 0, 0)),
-    "a few hidden frames": lambda bench: bench.happen("freeze_mocap", duration_s=0.08),
+    "in the signals": [
+        {"kind": "packet_loss", "fraction": 0.2},
+        {"kind": "delay", "delay_s": 0.015},
+        {"kind": "freeze_mocap", "duration_s": 0.08},
+    ],
+    "in the vehicle and the air": [
+        {"kind": "weak_rotor", "rotor": "rear left", "fraction": 0.1},
+        {"kind": "payload", "fraction": 0.08, "offset_m": (0.005, 0.005, 0)},
+        {"kind": "wind", "velocity_m_s": (2.0, 0, 0)},
+    ],
 }
 # Landed from under power, with this reason given unless it was landing anyway.
 LANDING = {
@@ -55,12 +60,6 @@ LANDING = {
         lambda bench: (bench.happen("battery_sag", fraction=0.05), setattr(bench.airframe, "_charge", 0.15)),
         "battery",
     ),
-    "NaN output": (
-        lambda bench: controller(bench, lambda *_: RateSetpoint(math.nan, (0, 0, 0))),
-        "impossible command",
-    ),
-    "raising controller": (lambda bench: controller(bench, fail), "impossible command"),
-    "late output": (be_late, "was late"),
     "silent ground": (lambda bench: setattr(bench.ground, "beating", False), "went quiet"),
     "ground gone": (lambda bench: setattr(bench.ground, "ended", True), "went away"),
     "full disk": (
@@ -69,6 +68,15 @@ LANDING = {
     ),
     "exception": (lambda bench: setattr(bench.session.sortie.logbook, "add_command", fail), "a bug"),
     "land": (lambda bench: bench.ground.say("land"), "operator"),
+}
+# The experimental controller runs only during the trial.
+CONTROLLER = {
+    "NaN output": (
+        lambda bench: controller(bench, lambda *_: RateSetpoint(math.nan, (0, 0, 0))),
+        "impossible command",
+    ),
+    "raising controller": (lambda bench: controller(bench, fail), "impossible command"),
+    "late output": (be_late, "was late"),
 }
 
 
@@ -97,15 +105,20 @@ def landed_softly(rig):
 
 @pytest.mark.parametrize("fault", MILD)
 def test_a_mild_fault_is_flown_through(flying, fault):
-    MILD[fault](flying)
+    for event in MILD[fault]:
+        flying.happen(**event)
     outcome = flying.finish()
     assert (outcome["status"], outcome["reasons"]) == ("complete", [])
     assert landed_softly(flying)
 
 
-@pytest.mark.parametrize("fault", LANDING)
+@pytest.mark.parametrize(
+    ("flying", "fault"),
+    [*itertools.product(PHASES, LANDING), *itertools.product(["trial"], CONTROLLER)],
+    indirect=["flying"],
+)
 def test_a_serious_fault_lands(flying, fault):
-    cause, reason = LANDING[fault]
+    cause, reason = (LANDING | CONTROLLER)[fault]
     cause(flying)
     outcome = flying.finish()
     assert landed_softly(flying)

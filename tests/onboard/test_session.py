@@ -19,6 +19,7 @@ def bundled(name, **values):
 def test_the_lemniscate_is_tracked_and_recorded(bench, kind):
     rig = bench(kind, mocap=kind != "px4")
     rig.start(bundled("lemniscate"))
+    start_s = rig.session.sortie.logbook.start_s
     assert rig.finish()["status"] == "complete"
     run = rig.store.read(rig.run_id)
     tracking = tracking_error(run)
@@ -35,7 +36,6 @@ def test_the_lemniscate_is_tracked_and_recorded(bench, kind):
     assert states == ["arming", "taking off", "hovering", "trial", "landing", "disarming", "done"]
     # One clock: the reported height is the emulator's at that moment.
     stream, trace = run.recording.streams["state"], np.array(rig.trace)
-    start_s = trace[-1, 0] - run.recording.duration_s
     assert (
         np.abs(np.interp(start_s + stream.time_s, trace[:, 0], trace[:, 1]) - stream["position"][:, 2]).max()
         < 0.03

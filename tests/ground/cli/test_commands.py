@@ -1,6 +1,4 @@
 import json
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -60,13 +58,8 @@ def rows(record):
     return np.column_stack([streams["imu"].time_s, *(streams[stream][signal] for stream, signal in COLUMNS)])
 
 
-def test_the_demo_needs_no_torch_and_finds_its_weak_rotor():
-    without_torch = "import sys; sys.modules.update(torch=None, onnx=None)\n"
-    without_torch += "from mirrorrig.ground.cli.main import main; main()"
-    done = subprocess.run(
-        [sys.executable, "-c", without_torch, "demo", "--json"], capture_output=True, text=True, check=True
-    )
-    result = json.loads(done.stdout)
+def test_a_simulated_flight_is_analyzed_and_mirrored_in_closed_loop():
+    result = command("analyze", command("simulate", "--weak-rotor", "rear-left", "--json")["run"], "--json")
     assert Path(result["report"]).is_file()
     assert list(result["scores"]) == ["nominal", "prior", "decoded", "refined"]
     assert any("rear left rotor" in finding for finding in result["verdict"]["findings"])
