@@ -113,7 +113,9 @@ class Px4Firmware(MavlinkFirmware):
         return self._uses_gps or mode not in (HOLD, RETURN)
 
     def choose_mode(self, mode: int) -> bool:
-        if self._chosen == TERMINATION or (self.armed and not self._can_run(mode)):
+        # With no position only a failsafe gets it into Descend, which shows as Land.
+        allowed = self._has_position if mode == LAND else self._can_run(mode)
+        if self._chosen == TERMINATION or (self.armed and not allowed):
             return False
         self._chosen = mode
         self._mode_after_disarming = self._mode_after_disarming if mode in (LAND, RETURN) else mode

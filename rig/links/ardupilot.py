@@ -56,7 +56,8 @@ class ArduCopter(Autopilot):
     imu_message = mavlink.MAVLINK_MSG_ID_RAW_IMU
     esc_message = mavlink.MAVLINK_MSG_ID_ESC_TELEMETRY_1_TO_4
     estimator_message = mavlink.MAVLINK_MSG_ID_EKF_STATUS_REPORT
-    our_mode, our_mode_arguments, land_mode = GUIDED, (GUIDED,), LAND
+    our_mode, our_mode_arguments = GUIDED, (GUIDED,)
+    land_mode, land_mode_arguments = LAND, (LAND,)
     needs_take_off_command = True
     checks_hold_for_any_mode = True
 

@@ -74,6 +74,7 @@ class MavlinkLink:
             external_attitude=True,
             needs_external_attitude=True,
             thrust_is_linear=self._autopilot.thrust_is_linear,
+            lands_itself=True,
         )
 
     def open(self, with_mocap: bool) -> None:
@@ -237,6 +238,10 @@ class MavlinkLink:
     def send(self, setpoint: Setpoint) -> None:
         if self._is_open:
             self._control.send(setpoint)
+
+    def land(self) -> None:
+        if self._is_open:
+            self._control.land()
 
     def disarm(self) -> None:
         if self._is_open:

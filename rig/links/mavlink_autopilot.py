@@ -51,6 +51,7 @@ class Autopilot(ABC):
     our_mode: ClassVar[int]  # as in the heartbeat
     our_mode_arguments: ClassVar[tuple[int, ...]]  # as in the command
     land_mode: ClassVar[int]
+    land_mode_arguments: ClassVar[tuple[int, ...]]
     needs_take_off_command: ClassVar[bool]
     checks_hold_for_any_mode: ClassVar[bool]  # else its pre-arm verdict says nothing until it is in ours
     missing_motors_fix: ClassVar[str] = ""

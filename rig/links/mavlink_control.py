@@ -11,6 +11,7 @@ HEARTBEAT_S = 0.1
 IDLE_SETPOINT_S = 0.05
 COMMAND_RETRY_S = 0.25
 STOP_RETRY_S = 0.015
+FRESH_MODE_S = 1.5 * HEARTBEAT_S  # on older news, a change of mode might overrule a pilot
 ARMING_ANSWER_S = 3.0  # an arming this soon after our request is ours
 DEAF_S = 0.8 * SETPOINT_TIMEOUT_S  # so we fall silent before its failsafe can have started unseen
 LIFT_OFF_ABOVE_M = 0.02
@@ -30,7 +31,8 @@ class Control:
         self._mode: int | None = None
         self._mode_is_stale = False  # after a silence, until the next heartbeat
         self._was_cut_off = False  # since we last saw it armed in our mode
-        self._asked_to_arm_s = self._ready_s = self._commanded_s = -math.inf
+        self._asked_to_arm_s = self._ready_s = self._commanded_s = self._mode_s = -math.inf
+        self._handed_over = False  # from `land` until the next arming
         self._idling = self._lifted = self._take_off_accepted = False
 
     def note_silence(self) -> None:
@@ -43,12 +45,13 @@ class Control:
         if self.armed and not was_armed and now_s - self._asked_to_arm_s < ARMING_ANSWER_S:
             self.ours, self._ready_s = True, now_s + self._autopilot.spool_up_s
             self._idling, self._lifted, self._take_off_accepted = True, False, False
+            self._handed_over = False
         if self.ours:
             self._judge_who_flies(heartbeat, killed)
         if was_armed and not self.armed:
             self.ours = self._wanted = self.by_rates = False
             self._asked_to_arm_s = -math.inf
-        self._mode, self._mode_is_stale = heartbeat.custom_mode, False
+        self._mode, self._mode_s, self._mode_is_stale = heartbeat.custom_mode, now_s, False
         status.motors_stopped = killed or not self.armed
 
     def _judge_who_flies(self, heartbeat: Message, killed: bool) -> None:
@@ -64,6 +67,8 @@ class Control:
             status.in_control = "failsafe"
         elif mode == self._autopilot.land_mode and (self._was_cut_off or status.in_control == "failsafe"):
             status.in_control = "failsafe"  # ArduCopter drops its flag when it hears us again, but lands on
+        elif mode == self._autopilot.land_mode and self._handed_over and not killed:
+            status.in_control = "failsafe"
         elif status.in_control == "us" or mode != self._mode or killed:
             status.in_control = "pilot"
 
@@ -107,15 +112,30 @@ class Control:
         self._idle(now_s)
         if self._mode != self._autopilot.our_mode:
             if channel.due("mode", COMMAND_RETRY_S):
-                custom = mavlink.MAV_MODE_FLAG_CUSTOM_MODE_ENABLED
-                channel.command(mavlink.MAV_CMD_DO_SET_MODE, custom, *self._autopilot.our_mode_arguments)
+                self._ask_for_mode(self._autopilot.our_mode_arguments)
         elif self._status.position_valid and channel.due("arm", COMMAND_RETRY_S):
             self._asked_to_arm_s = now_s
             channel.command(mavlink.MAV_CMD_COMPONENT_ARM_DISARM, 1)
 
+    def _ask_for_mode(self, arguments: tuple[int, ...]) -> None:
+        custom = mavlink.MAV_MODE_FLAG_CUSTOM_MODE_ENABLED
+        self._channel.command(mavlink.MAV_CMD_DO_SET_MODE, custom, *arguments)
+
+    def land(self) -> None:
+        """Setpoints end for good, so its failsafe lands it if the request is lost or refused.
+
+        PX4 does refuse Land without a position.
+        """
+        now_s = self._channel.clock.now_s()
+        self._handed_over, self._idling = True, False
+        mode_is_fresh = now_s - self._mode_s <= FRESH_MODE_S
+        if self._may_command(now_s) and mode_is_fresh and self._channel.due("land", HEARTBEAT_S):
+            self._ask_for_mode(self._autopilot.land_mode_arguments)
+            self._channel.request(mavlink.MAVLINK_MSG_ID_HEARTBEAT)
+
     def send(self, setpoint: Setpoint) -> None:
         now_s = self._channel.clock.now_s()
-        if not (self._may_command(now_s) and self._status.armed and can_send(setpoint)):
+        if self._handed_over or not (self._may_command(now_s) and self._status.armed and can_send(setpoint)):
             return
         self._idling, self._commanded_s = False, now_s
         self.by_rates = isinstance(setpoint, RateSetpoint)

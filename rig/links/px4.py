@@ -39,7 +39,8 @@ class Px4(Autopilot):
     imu_message = mavlink.MAVLINK_MSG_ID_HIGHRES_IMU
     esc_message = EscStatus.id
     estimator_message = mavlink.MAVLINK_MSG_ID_ESTIMATOR_STATUS
-    our_mode, our_mode_arguments, land_mode = OFFBOARD, (6, 0), LAND
+    our_mode, our_mode_arguments = OFFBOARD, (6, 0)
+    land_mode, land_mode_arguments = LAND, (4, 6)  # Descend shows as Land too
     needs_take_off_command = False
     checks_hold_for_any_mode = False
     missing_motors_fix = (

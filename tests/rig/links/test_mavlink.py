@@ -246,12 +246,56 @@ def test_after_a_pilot_takes_over_only_stop_is_sent(bench, kind, in_failsafe):
     assert rig.run(1.1 if in_failsafe else 0.15, until=lambda: rig.status.in_control == "pilot")
     rig.run(0.02)
     heard = rig.overhear()
-    rig.run(1.5, lambda: (rig.link.arm(), rig.link.send(HOVER), rig.link.disarm()))
+    rig.run(1.5, lambda: (rig.link.arm(), rig.link.send(HOVER), rig.link.land(), rig.link.disarm()))
     assert {message.get_type() for message in heard} == {"HEARTBEAT"}
     assert rig.firmware.armed and not rig.airframe.landed
     rig.link.stop()
     rig.clock.sleep(0.01)
     assert not rig.airframe.motor_command.any()
+
+
+def mode_requests(heard):
+    return [each for each in heard if each.get_type() == "COMMAND_LONG" and each.command == 176]
+
+
+@both
+@pytest.mark.parametrize("trouble", [None, "no position", "request lost", "on the ground"])
+def test_land_ends_disarmed_on_the_ground_with_no_more_setpoints(bench, kind, trouble):
+    rig = bench(kind).open(mocap=True).arm()
+    assert rig.link.abilities.lands_itself
+    if trouble != "on the ground":
+        rig.fly(HOVER, 2.5)
+        assert rig.airframe.position[2] > 0.25
+    if trouble == "no position":
+        rig.fly(LevelSetpoint(rig.status.thrust), 0.05)  # or PX4 would leave Offboard unasked
+        rig.mocap, rig.firmware.pose_s = False, -math.inf
+    if trouble == "request lost":
+        rig.firmware.endpoint.commands[176] = lambda _: 4
+    rig.clock.sleep(0.01)
+    heard = rig.overhear()
+    rig.run(0.1, rig.link.land)
+    refused = trouble == "request lost" or (kind, trouble) == ("px4", "no position")
+    if trouble != "on the ground":
+        assert rig.status.in_control == ("us" if refused else "failsafe")
+    assert rig.run(12, lambda: (rig.link.land(), rig.link.send(HOVER)), lambda: rig.status.motors_stopped)
+    assert rig.airframe.landed and not rig.firmware.armed and rig.status.in_control != "pilot"
+    assert not [each for each in heard if each.get_type().endswith(("_TARGET", "_TARGET_LOCAL_NED"))]
+    assert 1 <= len(mode_requests(heard)) <= (17 if refused else 1)
+
+
+@both
+@pytest.mark.parametrize("unheard", ["everything", "heartbeats"])
+def test_land_does_not_overrule_a_pilot_who_took_over_unheard(bench, kind, unheard):
+    rig = bench(kind).open().take_off()
+    if unheard == "everything":
+        rig.emulator.wire.send = lambda _: None
+    else:
+        rig.firmware.mav.heartbeat_send = lambda *_: None
+    rig.firmware.take_over()
+    rig.fly(HOVER, 0.2)
+    heard = rig.overhear()
+    rig.run(1, rig.link.land)
+    assert not mode_requests(heard) and rig.firmware.mode == rig.firmware.pilots_mode
 
 
 @both
