@@ -16,7 +16,7 @@ from ..links.ardupilot import (
     STABILIZE,
 )
 from ..links.mavlink_messages import Message, flipped, mavlink
-from .airframe import TICK_S
+from .airframe import ENDURANCE_S, TICK_S
 from .ardupilot_factory import FACTORY
 from .ardupilot_thrust import TIMED_OUT, command_for, guided_collective, reads_thrust_as_thrust, thrust_for
 from .emulator import Board
@@ -39,7 +39,7 @@ class ArduCopterFirmware(MavlinkFirmware):
         self._ground_station_s: float | None = None
         self._ground_station_lost = self._estimator_lost = False
         self._origin: tuple[int, int, int] | None = None
-        self._home_height_m = self._spooled_s = 0.0
+        self._home_height_m = self._spooled_s = self._running_s = 0.0
         self._pause_until_s = -math.inf
         self._taking_off = False
         endpoint = self.endpoint
@@ -176,7 +176,12 @@ class ArduCopterFirmware(MavlinkFirmware):
         self._spooled_s = 0.0
         self._forget_target()
 
+    def battery_remaining(self) -> float:
+        """It counts what it has drawn since boot, whatever the pack held."""
+        return max(1 - self._running_s / ENDURANCE_S, 0.0)
+
     def fly(self) -> bool:
+        self._running_s += TICK_S
         if self.target is not None and not self._taking_off:
             self._age_target(self.target)
         target, values = self.target, self.parameters

@@ -196,9 +196,12 @@ class MavlinkFirmware(ABC):
     def passes_checks(self) -> bool:
         return self.armed or not self.arming_faults()
 
+    def battery_remaining(self) -> float:
+        return self.airframe.battery_fraction
+
     def _send_health(self) -> None:
         checks = mavlink.MAV_SYS_STATUS_PREARM_CHECK
-        battery = (round(self.airframe.battery_v * 1e3), -1, round(self.airframe.battery_fraction * 100))
+        battery = (round(self.airframe.battery_v * 1e3), -1, round(self.battery_remaining() * 100))
         self.mav.sys_status_send(checks, checks, checks * self.passes_checks(), 0, *battery, 0, 0, 0, 0, 0, 0)
 
     def _send_landed_state(self) -> None:

@@ -25,6 +25,16 @@ _ON_OFFBOARD_LOSS = {3: RETURN, 4: LAND, 5: HOLD, 6: TERMINATION}  # the rest ne
 FACTORY = {
     mavlink.MAV_PARAM_TYPE_INT32: {
         "COM_OBL_RC_ACT": 0,
+        "NAV_RCL_ACT": 2,
+        "NAV_DLL_ACT": 0,
+        "GF_ACTION": 2,
+        "COM_LOW_BAT_ACT": 0,
+        "COM_FLTT_LOW_ACT": 3,
+        "COM_FLT_TIME_MAX": -1,
+        "COM_WIND_MAX_ACT": 0,
+        "COM_IMB_PROP_ACT": 0,
+        "COM_ACT_FAIL_ACT": 0,
+        "BAT1_N_CELLS": 0,
         "MAV_FWDEXTSP": 1,
         "EKF2_EV_CTRL": 15,
         "EKF2_GPS_CTRL": 7,
@@ -64,6 +74,7 @@ class Px4Firmware(MavlinkFirmware):
 
     def __init__(self, board: Board) -> None:
         super().__init__(board, FACTORY, bytewise=True, mode=POSITION)
+        self.parameters["BAT1_N_CELLS"] = self.airframe.cells  # as its owner would
         self._chosen = self._mode_after_disarming = POSITION
         self._offered: PositionTarget | ThrustTarget | None = None  # in any mode; `target` only in Offboard
         self._has_flown = False

@@ -1,7 +1,16 @@
 """ArduCopter's modes, outputs and the parameters that make it safe to fly from outside."""
 
 from ...models.core.errors import InputError
-from .mavlink_autopilot import SETPOINT_TIMEOUT_S, Autopilot, Motor, Need, bits, one_of, within
+from .mavlink_autopilot import (
+    LAND_NOT_RETURN,
+    SETPOINT_TIMEOUT_S,
+    Autopilot,
+    Motor,
+    Need,
+    bits,
+    one_of,
+    within,
+)
 from .mavlink_channel import OUR_SYSTEM
 from .mavlink_messages import Message, mavlink
 
@@ -11,11 +20,13 @@ FIRST_MOTOR_FUNCTION = 33
 EXTERNAL_NAVIGATION = 6  # as a source of the estimator
 THRUST_AS_THRUST = 8  # in GUID_OPTIONS
 ARMING_DELAY_S = 2.0
+FULL_CELL_V = 4.2
 ORIGIN = (514_779_000, 0, 0)  # Greenwich, in 1e-7 degrees and mm. Indoors, any place will do.
 
 # For each FRAME_TYPE that is an X with our directions of spin: its motor numbers, in our order.
 _MOTOR_NUMBERS = {1: (1, 4, 2, 3), 12: (2, 1, 3, 4), 13: (1, 4, 3, 2), 14: (1, 2, 3, 4)}
-_FAILSAFE_MODES = {ALT_HOLD, AUTO, RTL, LAND, BRAKE, SMART_RTL, AUTO_RTL}
+_FAILSAFE_MODES = {AUTO, RTL, LAND, BRAKE, SMART_RTL, AUTO_RTL}
+_FENCE_SWITCHES = ("FENCE_ENABLE", "FENCE_AUTOENABLE")
 _GROUND_STATION_NAMES = ("SYSID_MYGCS", "MAV_GCS_SYSID")  # renamed in 4.7
 
 NEEDS = (
@@ -38,6 +49,14 @@ NEEDS = (
         "read our thrust as thrust, not as a climb rate, and hold our positions",
     ),
     Need("ATC_ANGLE_BOOST", one_of(0), "otherwise it raises our thrust whenever it is tilted"),
+    Need("BATT_FS_LOW_ACT", one_of(1, 0), f"land on a low battery, {LAND_NOT_RETURN}"),
+    Need("BATT_FS_CRT_ACT", one_of(1, 0), f"land on a critical battery, {LAND_NOT_RETURN}"),
+    Need("FS_DR_ENABLE", one_of(1, 0), f"land when it is dead reckoning, {LAND_NOT_RETURN}"),
+)
+NEEDS_IF_PRESENT = (
+    Need("FENCE_ACTION", one_of(2, 0), f"land at its own fence, {LAND_NOT_RETURN}", _FENCE_SWITCHES),
+    Need("BATT2_FS_LOW_ACT", one_of(1, 0), f"land on a low second battery, {LAND_NOT_RETURN}"),
+    Need("BATT2_FS_CRT_ACT", one_of(1, 0), f"land on a critical second battery, {LAND_NOT_RETURN}"),
 )
 MOCAP_NEEDS = (
     Need("VISO_TYPE", one_of(1), "accept poses over MAVLink; reboot after this change"),
@@ -62,6 +81,7 @@ class ArduCopter(Autopilot):
     checks_hold_for_any_mode = True
 
     def inspect(self, with_mocap: bool) -> None:
+        self.optional_names = [*_FENCE_SWITCHES, *(need.name for need in NEEDS_IF_PRESENT)]
         self.parameters.read(["FRAME_CLASS", "FRAME_TYPE"])
         numbers = _MOTOR_NUMBERS.get(int(self.values["FRAME_TYPE"]))
         if self.values["FRAME_CLASS"] != 1 or numbers is None:
@@ -77,8 +97,12 @@ class ArduCopter(Autopilot):
             *(MOCAP_NEEDS if with_mocap else ()),
         ]
         self.parameters.read(
-            ["MOT_PWM_MIN", "MOT_PWM_MAX", "MOT_THST_EXPO", *(each.name for each in self.needs)]
+            [
+                *("MOT_PWM_MIN", "MOT_PWM_MAX", "MOT_THST_EXPO", "MOT_BAT_VOLT_MAX", "FS_EKF_THRESH"),
+                *(each.name for each in self.needs),
+            ]
         )
+        self.needs += NEEDS_IF_PRESENT
         outputs = {f"SERVO{pin}_FUNCTION": pin for pin in range(1, 17)}
         names = self.find_pins(outputs, [FIRST_MOTOR_FUNCTION + number - 1 for number in numbers])
         low, high = self.values["MOT_PWM_MIN"], self.values["MOT_PWM_MAX"]
@@ -92,11 +116,23 @@ class ArduCopter(Autopilot):
     def spool_up_s(self) -> float:
         return ARMING_DELAY_S
 
+    @property
+    def battery_cells(self) -> int | None:
+        cells = round(self.values["MOT_BAT_VOLT_MAX"] / FULL_CELL_V)
+        return cells if cells > 0 else None
+
     def is_failsafe(self, heartbeat: Message) -> bool:
         # A low battery makes it critical in any mode, so the mode must be one that a failsafe chooses.
-        return (
-            heartbeat.system_status == mavlink.MAV_STATE_CRITICAL and heartbeat.custom_mode in _FAILSAFE_MODES
-        )
+        mode = heartbeat.custom_mode
+        its_choice = mode in _FAILSAFE_MODES or (mode == ALT_HOLD and self._estimator_has_failed())
+        return heartbeat.system_status == mavlink.MAV_STATE_CRITICAL and its_choice
+
+    def _estimator_has_failed(self) -> bool:
+        report, limit = self.channel.latest.get("EKF_STATUS_REPORT"), self.values["FS_EKF_THRESH"]
+        if report is None or limit <= 0:  # with no limit, that failsafe is off
+            return False
+        has_place = report.flags & (mavlink.EKF_POS_HORIZ_REL | mavlink.EKF_POS_HORIZ_ABS)
+        return not has_place or max(report.velocity_variance, report.compass_variance) >= limit
 
     def prepare_for_poses(self) -> None:
         """With no GPS it has no origin, so no home, and will not arm. One that is set already stays."""

@@ -64,7 +64,12 @@ class MavlinkLink:
         values = dict(self._parameters.values)
         port = values.pop(EMULATOR_PARAMETER, None)
         return Identity(
-            self._autopilot.kind, self._firmware, self._serial, values, None if port is None else int(port)
+            self._autopilot.kind,
+            self._firmware,
+            self._serial,
+            values,
+            None if port is None else int(port),
+            battery_cells=self._autopilot.battery_cells,
         )
 
     @property
@@ -169,8 +174,9 @@ class MavlinkLink:
         for message in messages:
             self._take(message, now_s)
         self._control.keep_alive(now_s)
-        if not self._is_open:  # only an emulator answers, so ask often enough that loss cannot hide it
-            self._parameters.ask(EMULATOR_PARAMETER, RETRY_S / 4)
+        if not self._is_open:  # these may not exist, so ask often enough that loss cannot hide them
+            for name in (EMULATOR_PARAMETER, *self._autopilot.optional_names):
+                self._parameters.ask(name, RETRY_S / 4)
 
     def _take(self, message: Message, now_s: float) -> None:
         status, control = self.status, self._control

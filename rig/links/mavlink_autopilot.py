@@ -11,6 +11,7 @@ from .mavlink_messages import Message
 from .mavlink_parameters import Parameters
 
 SETPOINT_TIMEOUT_S = 0.5  # the longest that an autopilot may keep obeying a dead process
+LAND_NOT_RETURN = "instead of climbing and flying home, out of our fence"
 
 
 class Need(NamedTuple):
@@ -19,6 +20,7 @@ class Need(NamedTuple):
     name: str
     corrected: Callable[[float], float]
     why: str
+    only_if: tuple[str, ...] = ()  # it matters only while one of these parameters is not 0
 
 
 def one_of(needed: float, *also: float) -> Callable[[float], float]:
@@ -61,6 +63,7 @@ class Autopilot(ABC):
         self.motors: list[Motor] = []  # in our order
         self.motor_port = 0
         self.needs: list[Need] = []
+        self.optional_names: list[str] = []  # parameters that some releases or boards lack
 
     @abstractmethod
     def inspect(self, with_mocap: bool) -> None:
@@ -74,6 +77,11 @@ class Autopilot(ABC):
     @abstractmethod
     def spool_up_s(self) -> float:
         """From arming until it would obey a take-off."""
+
+    @property
+    @abstractmethod
+    def battery_cells(self) -> int | None:
+        """None unless its owner has set it."""
 
     @abstractmethod
     def is_failsafe(self, heartbeat: Message) -> bool:
@@ -89,7 +97,8 @@ class Autopilot(ABC):
     def wrong_settings(self) -> list[Setting]:
         settings = (
             Setting(name, self.values[name], corrected(self.values[name]), why)
-            for name, corrected, why in self.needs
+            for name, corrected, why, only_if in self.needs
+            if name in self.values and (not only_if or any(map(self.values.get, only_if)))
         )
         return [setting for setting in settings if setting.actual != setting.needed]
 

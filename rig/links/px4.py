@@ -3,7 +3,16 @@
 from collections.abc import Sequence
 
 from ...models.core.errors import InputError
-from .mavlink_autopilot import SETPOINT_TIMEOUT_S, Autopilot, Motor, Need, bits, one_of, within
+from .mavlink_autopilot import (
+    LAND_NOT_RETURN,
+    SETPOINT_TIMEOUT_S,
+    Autopilot,
+    Motor,
+    Need,
+    bits,
+    one_of,
+    within,
+)
 from .mavlink_messages import EscStatus, Message, mavlink
 
 POSITION, OFFBOARD, TERMINATION = 3 << 16, 6 << 16, 10 << 16
@@ -25,6 +34,17 @@ NEEDS = (
     Need("COM_DISARM_LAND", within(0.1, 5, 2), "disarm after a landing that we do not see"),
     Need("COM_DISARM_PRFLT", within(5, 30, 10), "disarm if we die before take-off, but leave time for one"),
     Need("MAV_FWDEXTSP", one_of(1), "otherwise it ignores our setpoints"),
+    Need("NAV_RCL_ACT", one_of(3, 0), f"land if the transmitter is lost, {LAND_NOT_RETURN}"),
+    Need("NAV_DLL_ACT", one_of(3, 0), f"land if the data link is lost, {LAND_NOT_RETURN}"),
+    Need("COM_LOW_BAT_ACT", one_of(2, 0), f"land on a low battery, {LAND_NOT_RETURN}"),
+    Need("GF_ACTION", one_of(5, 0, 1), "land at its own geofence, instead of hovering there or flying home"),
+)
+NEEDS_IF_PRESENT = (
+    Need("COM_FLTT_LOW_ACT", one_of(1, 0), f"only warn when flight time runs low, {LAND_NOT_RETURN}"),
+    Need("COM_FLT_TIME_MAX", within(-1, 0, -1), "at this time limit it would climb and fly home"),
+    Need("COM_WIND_MAX_ACT", one_of(5, 0, 1), f"land in high wind, {LAND_NOT_RETURN}"),
+    Need("COM_IMB_PROP_ACT", one_of(2, -1, 0), f"land with an unbalanced propeller, {LAND_NOT_RETURN}"),
+    Need("COM_ACT_FAIL_ACT", one_of(2, 0), f"land if a motor fails, {LAND_NOT_RETURN}"),
 )
 MOCAP_NEEDS = (
     Need("EKF2_EV_CTRL", bits(0b1011), "take position, height and heading from motion capture"),
@@ -50,6 +70,7 @@ class Px4(Autopilot):
 
     def inspect(self, with_mocap: bool) -> None:
         self.needs = [*NEEDS, *(MOCAP_NEEDS if with_mocap else ())]
+        self.optional_names = ["BAT1_N_CELLS", *(need.name for need in NEEDS_IF_PRESENT)]
         geometry = [[f"CA_ROTOR{rotor}_{part}" for part in ("PX", "PY", "KM")] for rotor in range(4)]
         self.parameters.read(
             [
@@ -58,6 +79,7 @@ class Px4(Autopilot):
                 *(need.name for need in self.needs),
             ]
         )
+        self.needs += NEEDS_IF_PRESENT
         signs = [tuple((self.values[name] > 0) - (self.values[name] < 0) for name in row) for row in geometry]
         if self.values["CA_ROTOR_COUNT"] != 4 or set(signs) != set(_ROTORS):
             raise InputError(
@@ -95,6 +117,11 @@ class Px4(Autopilot):
     @property
     def spool_up_s(self) -> float:
         return self.values["COM_SPOOLUP_TIME"]
+
+    @property
+    def battery_cells(self) -> int | None:
+        cells = int(self.values.get("BAT1_N_CELLS", 0))
+        return cells if cells > 0 else None
 
     def is_failsafe(self, heartbeat: Message) -> bool:
         return heartbeat.system_status == mavlink.MAV_STATE_CRITICAL or heartbeat.custom_mode == TERMINATION

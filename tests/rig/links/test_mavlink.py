@@ -500,6 +500,86 @@ def test_only_apply_changes_a_parameter_and_it_checks_the_result(bench, kind):
         rig.link.apply(rig.link.wrong_settings()[0])
 
 
+@pytest.mark.parametrize(
+    ("kind", "returning", "needed"),
+    [
+        ("px4", {}, {"NAV_RCL_ACT": 3, "GF_ACTION": 5, "COM_FLTT_LOW_ACT": 1}),
+        (
+            "px4",
+            {
+                "NAV_RCL_ACT": 3,
+                "GF_ACTION": 0,
+                "COM_FLTT_LOW_ACT": 0,
+                "NAV_DLL_ACT": 2,
+                "COM_LOW_BAT_ACT": 3,
+                "COM_FLT_TIME_MAX": 60,
+            },
+            {"NAV_DLL_ACT": 3, "COM_LOW_BAT_ACT": 2, "COM_FLT_TIME_MAX": -1},
+        ),
+        ("ardupilot", {}, {"FS_THR_ENABLE": 3, "FS_DR_ENABLE": 1}),
+        (
+            "ardupilot",
+            {
+                "FS_THR_ENABLE": 0,
+                "FS_DR_ENABLE": 0,
+                "BATT_FS_LOW_ACT": 2,
+                "BATT_FS_CRT_ACT": 4,
+                "FENCE_ENABLE": 1,
+            },
+            {"BATT_FS_LOW_ACT": 1, "BATT_FS_CRT_ACT": 1, "FENCE_ACTION": 2},
+        ),
+    ],
+)
+def test_a_failsafe_that_would_fly_home_is_a_wrong_setting(bench, kind, returning, needed):
+    rig = bench(kind, **returning).open(fix=False)
+    assert {
+        each.name: each.needed
+        for each in rig.link.wrong_settings()
+        if "home" in each.why or "return" in each.why
+    } == needed
+    for setting in rig.link.wrong_settings():
+        rig.link.apply(setting)
+    assert rig.firmware.parameters.items() >= needed.items()
+
+
+def test_a_release_that_lacks_a_failsafes_parameter_still_opens(bench):
+    rig = bench("px4")
+    del rig.firmware.parameters["COM_FLTT_LOW_ACT"]
+    assert rig.open().link.wrong_settings() == []
+
+
+@pytest.mark.parametrize(
+    ("flags", "variance", "who"), [(63, 0.1, "pilot"), (39, 0.1, "failsafe"), (63, 2.0, "failsafe")]
+)
+def test_alt_hold_on_a_critical_arducopter_is_the_pilots_unless_the_estimator_failed(
+    bench, flags, variance, who
+):
+    rig = bench("ardupilot").open().arm()
+    rig.firmware.system_status = lambda: 5
+    rig.firmware.endpoint.senders[193] = lambda: rig.firmware.mav.ekf_status_report_send(
+        flags, variance, 0, 0, 0, 0
+    )
+    rig.fly(HOVER, 0.6)
+    rig.firmware.mode = 2
+    rig.run(0.2)
+    assert rig.status.in_control == who
+
+
+def test_the_cells_come_from_the_firmware_if_it_knows_them(bench):
+    rigs = [
+        *(bench("px4", BAT1_N_CELLS=cells) for cells in (6, 0)),
+        *(bench("ardupilot", MOT_BAT_VOLT_MAX=volts) for volts in (12.6, 26.1, 0.0)),
+    ]
+    assert [rig.open(fix=False).link.identity.battery_cells for rig in rigs] == [6, None, 3, 6, None]
+
+
+def test_arducopter_reports_a_drained_pack_as_full(bench):
+    rig = bench("ardupilot").open(fix=False)
+    rig.emulator.start_event(Event(kind="battery_sag", fraction=0.2))
+    rig.run(0.5)
+    assert rig.last("battery")[0] < 4 * 3.5 and rig.status.battery_fraction == 1
+
+
 def test_a_nan_is_never_sent(bench):
     rig = bench("px4").open().arm()
     rig.fly(HOVER, 0.1)
