@@ -78,5 +78,5 @@ with tempfile.TemporaryDirectory() as store:
             row("hold the state", pooled(scores, "hold_error"))
         row(label, pooled(scores, "error"))
         if ensemble != "nominal":
-            row(f"{label}: coverage", pooled(scores, "coverage_90"), 2)
+            row(f"{label}: coverage", pooled(scores, "coverage_90"))
             row(f"{label}: half-width over RMSE", pooled(scores, "half_width") / pooled(scores, "rmse", 2), 2)

@@ -41,7 +41,7 @@ class FakeGround:
 
 
 class Bench:
-    """`trace` holds (time, height, climb rate, highest motor command, x, y) for each tick, from the emulator."""
+    """`trace` holds the emulator's (time, height, climb rate, highest motor command, x, y) at each tick."""
 
     def __init__(
         self,

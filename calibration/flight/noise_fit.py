@@ -19,6 +19,7 @@ SOURCES = tuple(
     (name, axes, size)
     for name, size in {
         "position_noise": 0.01,
+        "position_drift": 0.03,
         "velocity_noise": 0.05,
         "attitude_noise": 0.02,
         "rate_noise": 0.1,
@@ -56,6 +57,10 @@ def fit_noise(windows: Windows, ensemble: Ensemble, unseen_errors: FloatArray) -
         ensemble, dynamics=ensemble.dynamics[first], allowances=ensemble.allowances[first]
     )
     effects = np.column_stack([variance_of(with_noise(clones, unit)) for unit in np.eye(len(SOURCES))])
+    if (
+        "position" not in windows.quantities
+    ):  # with only rates to go by, other sources could grow without bound
+        effects *= [name in ("rate_noise", "torque_gust") for name, _, _ in SOURCES]
     from_members = variance_of(with_noise(ensemble, np.zeros(len(SOURCES))))
     importance = np.broadcast_to(windows.leads[:, None, None], wanted.shape).ravel()
     return with_noise(ensemble, _match_variances(effects, from_members, importance))

@@ -142,7 +142,7 @@ def _refine_stage(
 def _misfit(
     stage: Stage, stretches: Sequence[Stretch], drag_per_mass: FloatArray
 ) -> tuple[Callable[[FloatArray, FloatArray], FloatArray], FloatArray]:
-    """The stage's band-passed residuals as a function of coordinates and latency, and the size of the signal."""
+    """The band-passed residuals as a function of coordinates and latency, and the signal's size."""
     airspeeds = [
         each.body_velocity
         if stage.needs_state and each.body_velocity is not None

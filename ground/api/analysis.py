@@ -4,13 +4,15 @@ import contextlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from ...logs.importers import ImportedLog, read_log
+from ...models.core.errors import InputError
 from ...models.core.progress import Progress, quietly
 from ...models.ensemble.members import ENSEMBLES
 from .arguments import Json, PathLike
 from .comparing import compare_with
 from .decoding import decode_flight
 from .flight import CannotAnalyzeError, Settings
-from .importing import import_log
+from .importing import store_log
 from .mirroring import Plan, flights_to_fit_on, mirror_flight
 from .reporting import checked_target, report_flight
 
@@ -39,14 +41,31 @@ def analyze(
     plan = Plan.checked("motor-driven", horizon_s, update_interval_s)
     settings.decoder  # noqa: B018 - bad models are refused before the store changes
 
-    def stored(source: PathLike) -> str:
+    def read(source: PathLike) -> str | ImportedLog:
         path = Path(source)
-        if not path.exists() and not path.suffix and len(path.parts) == 1 and settings.store.path.exists():
+        if not path.is_file() and not path.suffix and len(path.parts) == 1 and settings.store.path.exists():
             return settings.store.resolve(str(source))
         progress(f"Importing {path.name}", None)
-        return import_log(path, vehicle=vehicle, columns=columns, store=store)["run"]
+        return read_log(path, Path(columns) if columns else None)
 
-    run, *others = (stored(source) for source in [file_or_run, *fit_on])
+    # All are read and checked before any is stored, so that bad input leaves the store as it was.
+    sources = [read(source) for source in [file_or_run, *fit_on]]
+    logs = [each for each in sources if isinstance(each, ImportedLog)]
+    if (
+        logs
+        and logs[0] is sources[0]
+        and any(each.source["sha256"] == logs[0].source["sha256"] for each in logs[1:])
+    ):
+        raise InputError(f"{file_or_run}: --fit-on holds the very flight that would be scored. Leave it out.")
+    for each in logs if settings.motors else ():
+        if not each.recording.has("motors", settings.motors or ""):
+            raise InputError(
+                f"{each.source['file']}: it has no motor {settings.motors}s. Leave out --motors."
+            )
+    run, *others = [
+        each if isinstance(each, str) else store_log(each, settings.vehicle, settings.store)["run"]
+        for each in sources
+    ]
     flight = settings.flight(run)
     result: Json = {"run": flight.run.id, "mirror": None, "report": None, "stopped": None}
     progress("Decoding (the first time, this compiles the simulator)", 0.1)
@@ -58,7 +77,8 @@ def analyze(
 
     skipped, scores = [], {}
     with _noting(skipped):
-        result["parameters"] = decode_flight(flight, refine=False)["parameters"]
+        result["decoded"] = decode_flight(flight, refine=False)
+        result["refined"] = decode_flight(flight, refine=True)
     for index, ensemble in enumerate(ENSEMBLES):
         progress(f"Mirroring with the {ensemble} ensemble", 0.3 + 0.12 * index)
         with _noting(skipped):

@@ -3,6 +3,8 @@
 import dataclasses
 from collections.abc import Callable
 
+import numpy as np
+
 from ...logs.store import Store
 from ...models.core.arrays import FloatArray
 from ...models.core.errors import InputError
@@ -61,12 +63,15 @@ def compare_with(store: Store, mirror: str, log: FlightLog) -> Json:
             for name in QUANTITIES
         }
 
+    every = round(attributes["update_interval_s"] * TICK_HZ)
+    first = prediction.starts[0] if attributes["uses_own_past"] else 0
+    scheduled = np.arange(first, len(log.time_s) - leads[-1], every)
     measures = [field.name for field in dataclasses.fields(Score)]
     return {
         "run": mirror,
         **{key: attributes[key] for key in DESCRIBING},
         "windows": int(scored.sum()),
-        "windows_left_out": int((~scored).sum()),
+        "windows_left_out": int(log.airborne[scheduled].sum() - scored.sum()),
         "diverged_share": prediction.diverged_share,
         **{measure: by_quantity(measure, lambda by_lead: by_lead[-1]) for measure in measures},
         "by_horizon": {"horizon_s": (leads / TICK_HZ).tolist()}

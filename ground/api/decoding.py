@@ -7,6 +7,7 @@ import numpy as np
 from ...logs.store import run_id
 from ...models.core.signals import Signal, Stream
 from ...models.core.timeline import TICK_HZ
+from ...models.ensemble.decoding import SLOWEST_TRAINED_HZ
 from ...models.ensemble.estimates import INTERVAL, Estimate
 from ...models.ensemble.members import MEMBERS
 from ...models.quadrotor.parameters import THETA_SIZE, Parameters
@@ -42,7 +43,7 @@ def decode_flight(flight: Flight, refine: bool) -> Json:
         "ensemble": "refined" if refine else "decoded",
         "motors": flight.motors,
         "stream": name,
-        "outside_training_range": outside_range,
+        "outside_training_range": outside_range or flight.log.slowest_rate_hz < SLOWEST_TRAINED_HZ,
         "parameters": _as_json(flight.completion.theta(dynamics)),
         "combinations": _as_json(flight.completion.combinations(dynamics)),
     }

@@ -38,8 +38,8 @@ def doctor(
 ) -> Json:
     """Check this computer and, given a link, the vehicle. It never arms.
 
-    With `fix`, wrong firmware parameters are set. With `lift_s`, the operator has that long to lift the vehicle
-    straight up, which shows whether motion capture's up axis is right.
+    With `fix`, wrong firmware parameters are set. With `lift_s`, the operator has that long to lift the
+    vehicle straight up, which shows whether motion capture's up axis is right.
     """
     checks, changed = list(_computer_checks(Store(store))), []
     if link is not None:

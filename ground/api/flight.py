@@ -7,6 +7,8 @@ from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
 
+import numpy as np
+
 from ...calibration.flight.refinement import refine_vehicle
 from ...logs.store import Run, Store
 from ...models.core.errors import InputError
@@ -20,6 +22,8 @@ from ...models.quadrotor.vehicle_file import Vehicle, load_vehicle
 from .arguments import Json, PathLike, checked_seed, one_of
 from .importing import vehicle_attributes
 
+# Raise it when the same inputs would give another mirror, so that a stored one is not taken for it.
+METHOD_REVISION = 1
 READ_STREAMS = ("imu", "motors", "state", "reference")
 
 
@@ -52,6 +56,8 @@ class Settings:
         """Open a run by its id or a prefix of it. A mirror's id stands for the run that it imitates."""
         resolved = self.store.resolve(run)
         stored = self.store.read(self.store.attributes(resolved)["parent"] or resolved, READ_STREAMS)
+        if stored.attributes["status"] == "recording":
+            raise InputError(f"{stored.id}: still being recorded. Wait until it has landed.")
         described = stored.attributes.get("vehicle")
         return Flight(
             self, stored, self.vehicle or (Vehicle(**described) if described else None), self.motors
@@ -88,6 +94,11 @@ class Flight:
             log = flight_log(self.run.recording, self.motors, scale)
             if not log.airborne.any():
                 raise InputError(why_grounded(log.motors))
+            if scale and log.measured and (fastest := np.nanmedian(log.motors[log.airborne])) > 1:
+                raise InputError(
+                    f"its rotors hover at {fastest * scale:.0f} rad/s, above top_speed_rad_s of {scale:.0f}. "
+                    "Give the right --vehicle, or correct its file."
+                )
         return log
 
     @cached_property
@@ -120,4 +131,5 @@ class Flight:
             "seed": self.settings.seed,
             "model_hashes": self.settings.decoder.hashes,
             "software_version": version("mirrorrig"),
+            "method_revision": METHOD_REVISION,
         } | vehicle_attributes(self.vehicle)

@@ -29,6 +29,7 @@ def fly(
     set_parameters: bool = False,
     inject: Sequence[str] = (),
     values: Mapping[str, Any] | None = None,
+    from_flight: int = 1,
     note: str = "",
     vehicle: PathLike | None = None,
     lab: PathLike | None = None,
@@ -40,12 +41,18 @@ def fly(
 ) -> Json:
     """Fly each flight of a trial, store it, and analyze it when it lands.
 
-    `link` is a URI, `emulated:KIND`, or a vehicle in the lab file. `yes` confirms one arming of a real vehicle,
-    or all of an emulated one, and skips no check; further armings ask the `operator`. `values` changes the
-    trial by dotted keys. Returns the last flight, with all of them under `flights`. An aborted one ends the trial.
+    `link` is a URI, `emulated:KIND`, or a vehicle in the lab file. `yes` confirms one arming of a real
+    vehicle, or all of an emulated one, and skips no check; further armings ask the `operator`. `values`
+    changes the trial by dotted keys. An aborted flight ends the trial. Returns the last flight, with all of
+    them under `flights`, and the `next_flight` to carry on from, as after a battery swap.
     """
     planned = load_trial(trial).with_values(values or {})
     flights, target = planned.flights(), Target.resolve(link, lab, vehicle)
+    if not 1 <= from_flight <= len(flights):
+        raise InputError(
+            f"--from-flight is {from_flight}. Trial {planned.name} has flights 1 to {len(flights)}."
+        )
+    total, flights = len(flights), flights[from_flight - 1 :]
     faults = tuple(
         one_of("--inject", kind, [each.replace("_", "-") for each in NEEDS]).replace("-", "_")
         for kind in inject
@@ -87,7 +94,12 @@ def fly(
             )
             if results[-1]["status"] != "complete":
                 break
-    return results[-1] | {"flights": results, "planned_flights": len(flights)}
+    done = from_flight - 1 + sum(each["status"] == "complete" for each in results)
+    return results[-1] | {
+        "flights": results,
+        "planned_flights": total,
+        "next_flight": done + 1 if done < total else None,
+    }
 
 
 @dataclass
@@ -108,7 +120,7 @@ class _Campaign:
         return self.told["identity"]["emulator_port"] is not None
 
     def see_to_settings(self, allowed: bool) -> None:
-        """An emulator that this command started is ours to set. Any other vehicle needs the operator's word."""
+        """An emulator that this command started is ours to set. Any other needs the operator's word."""
         while settings := [each for each in self.told["wrong_settings"] if each not in self.changed_settings]:
             if not (allowed or self.target.emulator or self.operator.agrees_to_set(settings)):
                 return
@@ -121,7 +133,7 @@ class _Campaign:
             self.operator.tell({"type": "notice", "text": f"Set {changes}."})
 
     def has_hovered(self) -> bool:
-        """Whether this board, under this vehicle file, has finished a flight that measured its hover thrust."""
+        """Whether this board, under this vehicle file, has measured its hover thrust in a whole flight."""
         identity, name = self.told["identity"], self.vehicle.name if self.vehicle else None
         return any(
             run["status"] == "complete"
@@ -168,7 +180,8 @@ class _Campaign:
             failing = [each for each in telemetry["checks"] if not each["ok"]]
             if not failing:
                 return
-            final = [each for each in failing if each["name"] in FINAL_CHECKS]
+            placed = all(each["name"] not in ("estimator", "link", "motion capture") for each in failing)
+            final = [each for each in failing if each["name"] in FINAL_CHECKS + ("fence",) * placed]
             if final or time.monotonic() > deadline_s:
                 problems = " ".join(
                     f"{each['name'].capitalize()}: {each['problem']}" for each in final or failing
@@ -177,10 +190,16 @@ class _Campaign:
 
     def _confirm(self, trial: Trial) -> None:
         identity = self.told["identity"]
-        what = f"{'the EMULATED' if self._emulated else 'the REAL'} {identity['kind']} on {self.target.entry.link}"
+        nature = "EMULATED" if self._emulated else "REAL"
+        what = f"the {nature} {identity['kind']} on {self.target.entry.link}"
+        lab = self.target.lab
+        fence = "the lab's fence" if lab.fence else "NO lab fence (2 m around where it stands)"
+        seen = "motion capture" if lab.mocap and self.target.entry.body else "no motion capture"
         if self.confirmations:
             self.confirmations -= not self._emulated
-        elif not self.operator.confirms_arming(f"Arm {what} and fly {trial.name} at {trial.height_m:g} m?"):
+        elif not self.operator.confirms_arming(
+            f"Arm {what} and fly {trial.name} at {trial.height_m:g} m, with {fence} and {seen}?"
+        ):
             raise InputError(
                 f"{self.target.entry.link}: not armed, since nobody confirmed it. "
                 "Answer at a terminal, or pass --yes."

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ...logs.importers import read_log
+from ...logs.importers import ImportedLog, read_log
 from ...logs.store import Store, run_id
 from ...models.quadrotor.vehicle_file import Vehicle, load_vehicle
 from .arguments import Json, PathLike
@@ -26,12 +26,16 @@ def import_log(
     store: PathLike | None = None,
 ) -> Json:
     """Put a flight log into the store. The same file with the same settings gives the same run."""
-    described = vehicle_attributes(load_vehicle(vehicle) if vehicle else None)
-    log = read_log(Path(file), Path(columns) if columns else None)
-    run = run_id(
-        Path(file).stem, {key: value for key, value in log.source.items() if key != "file"}, described
+    described = load_vehicle(vehicle) if vehicle else None
+    return store_log(read_log(Path(file), Path(columns) if columns else None), described, Store(store))
+
+
+def store_log(log: ImportedLog, vehicle: Vehicle | None, opened: Store) -> Json:
+    described, contents = (
+        vehicle_attributes(vehicle),
+        {key: value for key, value in log.source.items() if key != "file"},
     )
-    opened = Store(store)
+    run = run_id(Path(log.source["file"]).stem, contents, described)
     run = opened.with_same_hash(run) or run  # a renamed file is still the same flight
     opened.write(
         run,

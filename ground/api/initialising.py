@@ -28,7 +28,7 @@ name = {name}
 LAB = """\
 # The room, and the vehicles in it. `mirrorrig fly hover --link {key}` reads this file.
 
-# In the world frame, in metres. Without it, the fence is 2 m to each side of the take-off point and 2.5 m high.
+# In the world frame, in metres. Without it: 2 m to each side of the take-off point, and 2.5 m up.
 # [fence]
 # x_m = [-2.0, 2.0]
 # y_m = [-2.0, 2.0]

@@ -7,7 +7,9 @@ import numpy as np
 
 from ...calibration.flight.refinement import refined_ensemble
 from ...logs.store import run_id
+from ...models.core.arrays import FloatArray
 from ...models.core.errors import InputError
+from ...models.core.filters import band_pass
 from ...models.core.references import Reference
 from ...models.core.signals import Recording
 from ...models.core.timeline import TICK_HZ
@@ -25,10 +27,12 @@ from ...models.ensemble.motor_driven import mirror_motor_driven
 from ...models.ensemble.prediction import Schedule
 from ...models.networks.network import load_policy
 from ...models.quadrotor.airborne import motors_running
-from ...models.quadrotor.flight_log import RATE
 from .arguments import Json, PathLike, one_of
 from .flight import Flight, Settings
 
+GUST_BAND_HZ = (4.0, 8.0)
+LEAST_OVERLAP_TICKS = 300
+SAME_FLIGHT_LIKENESS = 0.93
 DEFAULT_SCHEDULES = {"motor-driven": Schedule(0.5, 0.1), "closed-loop": Schedule(2.0, 1.0)}
 
 
@@ -86,7 +90,18 @@ def mirror(
 def flights_to_fit_on(flight: Flight, runs: Sequence[str]) -> list[Flight]:
     others = {other.run.id: other for other in map(flight.alike, [runs] if isinstance(runs, str) else runs)}
     for other in others.values():
-        if _share_samples(flight, other):
+        if _is_real(flight) and not _is_real(other):
+            raise InputError(
+                f"{other.run.id}: simulated or emulated, so it says nothing of a real vehicle. "
+                "Fit on real flights."
+            )
+        names = {each.run.attributes["vehicle_id"] for each in (flight, other)} - {None}
+        if len(names) > 1:
+            raise InputError(
+                f"{other.run.id}: a flight of another vehicle ({' and '.join(sorted(names))}). "
+                "Fit on this one's."
+            )
+        if other.run.id == flight.run.id or _share_samples(flight, other):
             raise InputError(
                 f"{other.run.id}: holds the very flight that would be scored. "
                 "Fit on other flights, or leave out --fit-on to use this one's own past."
@@ -94,14 +109,27 @@ def flights_to_fit_on(flight: Flight, runs: Sequence[str]) -> list[Flight]:
     return [others[name] for name in sorted(others)]
 
 
+def _is_real(flight: Flight) -> bool:
+    return flight.run.attributes["kind"] != "simulated" and not flight.run.attributes["emulated"]
+
+
 def _share_samples(one: Flight, other: Flight) -> bool:
-    """Whether two runs are imports or cuts of one log. Different flights never repeat a gyro's readings."""
-    readings = []
-    for flight in (one, other):
-        gyro = flight.log.state[:, RATE]
-        triples = (gyro[:-2] + np.pi * gyro[1:-1] + np.e * gyro[2:]) @ (1.0, np.sqrt(2), np.sqrt(3))
-        readings.append(np.unique(triples[np.isfinite(triples)].round(9)))
-    return len(np.intersect1d(*readings, assume_unique=True)) > 0.1 * min(map(len, readings))
+    """Whether two runs are copies or cuts of one flight, however rounded or thinned.
+
+    Two flights of one path turn alike, but only one flight has the same gusts: the quick part of the gyro tells.
+    """
+    quick = [np.nan_to_num(band_pass(flight.log.gyro, *GUST_BAND_HZ)) for flight in (one, other)]
+    size = len(quick[0]) + len(quick[1])
+
+    def sliding_sum(first: FloatArray, second: FloatArray) -> FloatArray:
+        spectra = np.fft.rfft(first, size, axis=0) * np.fft.rfft(second, size, axis=0).conj()
+        return np.fft.irfft(spectra.sum(axis=1), size)
+
+    present = [np.ones_like(each) for each in quick]
+    overlap_ticks = sliding_sum(present[0], present[1]) / 3
+    energies = np.abs(sliding_sum(quick[0] ** 2, present[1]) * sliding_sum(present[0], quick[1] ** 2))
+    likeness = sliding_sum(quick[0], quick[1]) / np.sqrt(energies + 1e-6)
+    return bool((likeness[overlap_ticks > LEAST_OVERLAP_TICKS] > SAME_FLIGHT_LIKENESS).any())
 
 
 def mirror_flight(flight: Flight, ensemble: str, fit_on: Sequence[Flight], plan: Plan) -> Json:

@@ -8,7 +8,7 @@ from .arguments import Json
 
 class Controls(Protocol):
     def send(self, kind: str, **fields: object) -> None:
-        """Give "land", "stop", "acknowledge", or "note" with `text`. Safe from any thread or signal handler."""
+        """Give "land", "stop", "acknowledge", or "note" with `text`. Safe from threads and signals."""
 
 
 class Operator:

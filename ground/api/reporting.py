@@ -1,6 +1,7 @@
 """Gathering a run, its decoding and its mirrors into a report."""
 
 import contextlib
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -30,18 +31,29 @@ def report(
     """
     target = checked_target(out)
     flight = Settings(store, vehicle, motors, models, seed).flight(run)
-    newest = {}
+    newest, others, identity = {}, 0, flight.identity()
     for each in flight.settings.store.runs():
         if each["parent"] == flight.run.id and each["kind"] == "mirror":
-            kind = ("mode", "horizon_s", "update_interval_s", "motors", "ensemble", "uses_own_past")
-            newest[tuple(each[key] for key in kind)] = each["id"]
-    return report_flight(flight, list(newest.values()), target)
+            if all(each.get(key) == value for key, value in identity.items()):
+                kind = ("mode", "horizon_s", "update_interval_s", "ensemble", "uses_own_past")
+                newest[tuple(each[key] for key in kind)] = each["id"]
+            else:
+                others += 1
+    left_out = (
+        f"showing {others} mirror(s) made with another vehicle file, seed, --motors, networks or release."
+    )
+    return report_flight(flight, list(newest.values()), target, [left_out] * bool(others))
 
 
 def checked_target(out: PathLike | None) -> Path | None:
     if out is not None and Path(out).suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{out}: a report is an HTML file. Give --out a name that ends in .html.")
-    return None if out is None else Path(out)
+    if out is None:
+        return None
+    folder = next(each for each in Path(out).absolute().parents if each.exists())
+    if Path(out).is_dir() or not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise InputError(f"{out}: cannot be written. Give --out a file in a folder that can be.")
+    return Path(out)
 
 
 def report_flight(
@@ -86,5 +98,6 @@ def _decoding_of(flight: Flight) -> Decoding:
         refined=None if best is members else completion.theta(dynamics),
         combinations=completion.combinations(dynamics),
         members=dynamics,
+        thrust_to_weight=completion.parameters(dynamics).dynamics().thrust_to_weight,
         outside_range=outside_range,
     )

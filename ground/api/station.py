@@ -31,7 +31,7 @@ class ControlProcessEndedError(InputError):
 
 
 class Station:
-    """Beats are sent only while someone waits here, so a ground station that hangs goes quiet, and it lands."""
+    """Beats are sent only while someone waits here, so a ground station that hangs lands the vehicle."""
 
     def __init__(self, companion: Companion | None) -> None:
         words = companion.words("onboard") if companion else [*OWN_COMMAND, "onboard"]
@@ -83,7 +83,7 @@ class Station:
         said = self._complaints.read().decode(errors="replace")
         if self._companion:
             return str(self._companion.explain(status, said))
-        return f"the control process ended with status {status}. {' '.join(said.strip().splitlines()[-1:])}".strip()
+        return " ".join([f"the control process ended with status {status}.", *said.strip().splitlines()[-1:]])
 
     def wait_for(self, kind: str, wanted: Callable[[Message], bool] = lambda _: True) -> Message:
         for message in self.messages(ANSWER_TIMEOUT_S):

@@ -30,7 +30,7 @@ def register(app: typer.Typer) -> None:
 
 
 def _exit_unless_complete(result: dict) -> None:
-    if result["status"] != "complete" or len(result["flights"]) < result["planned_flights"]:
+    if result["next_flight"] is not None:
         raise SystemExit(NOT_AS_PLANNED_STATUS)
 
 
@@ -67,6 +67,9 @@ def fly(
         list[str] | None,
         Option("--set", metavar="KEY=VALUE", help="Change the trial, as in reference.speed_m_s=2."),
     ] = None,
+    from_flight: Annotated[
+        int, Option(metavar="N", help="Carry a sweep or its repeats on from this flight.")
+    ] = 1,
     note: Annotated[str, Option(metavar="TEXT", help="Stored with each run.")] = "",
     vehicle: options.Vehicle = None,
     lab: LabFile = None,
@@ -87,6 +90,7 @@ def fly(
             set_parameters=set_parameters,
             inject=inject or (),
             values=parse_values(values or ()),
+            from_flight=from_flight,
             note=note,
             vehicle=vehicle,
             lab=lab,

@@ -64,7 +64,13 @@ def runs(listed: Sequence[Result]) -> RenderableType:
     if not listed:
         return Text("No runs yet. Try `mirrorrig demo`, or `mirrorrig analyze FILE`.")
     rows = [
-        (run["id"], run["kind"], run["status"], run["duration_s"], run["parent"] or run["vehicle_id"])
+        (
+            run["id"],
+            run["kind"] and run["kind"] + ", emulated" * bool(run["emulated"]),
+            run["status"],
+            run["duration_s"],
+            run["parent"] or run["vehicle_id"],
+        )
         for run in listed
     ]
     return _table(("id", "kind", "status", "s", "vehicle, or parent"), rows)
@@ -178,6 +184,8 @@ def flown(result: Result) -> RenderableType:
     ended = [("Why", reason) for reason in result["reasons"]] + [("Stopped", result["stopped"])] * bool(
         result.get("stopped")
     )
+    if result["next_flight"] and result["planned_flights"] > 1:
+        ended.append(("To carry on", f"add --from-flight {result['next_flight']}"))
     if not result["stop_confirmed"]:
         ended.append(
             ("WARNING", "The vehicle has not confirmed that its motors stopped. Approach it with care.")

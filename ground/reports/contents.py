@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 
 from ...logs.store import Run
-from ...models.core.arrays import intact
+from ...models.core.arrays import FloatArray, intact
 from ...models.core.signals import Span, Stream
 from ...models.core.timeline import spans_where
 from ...models.ensemble.estimates import Estimate
 from ...models.ensemble.members import ENSEMBLES
 from ...models.ensemble.prediction import Prediction
 from ...models.ensemble.scoring import Score, measured_ticks, scorable, score
+from ...models.quadrotor.airborne import violent
 from ...models.quadrotor.flight_log import FlightLog
 from ...models.quadrotor.parameters import Dynamics
 from ...models.quadrotor.vehicle_file import Vehicle
@@ -68,6 +69,7 @@ class Decoding:
     refined: Mapping[str, Estimate] | None
     combinations: Mapping[str, Estimate]  # these and `members` are refined, if the flight allowed that
     members: Dynamics
+    thrust_to_weight: FloatArray  # of each member, along the vehicle file's thrust curve if it has one
     outside_range: bool
 
     @property
@@ -83,6 +85,13 @@ class Contents:
     decoding: Decoding | None
     comparisons: Sequence[Comparison]
     skipped: Sequence[str]
+
+    def impacts(self) -> list[Span]:
+        """Blows and tumbles that interrupted or ended the flight."""
+        log = self.log
+        hits = violent(log.gyro, log.accel)
+        interrupting = hits & np.append(False, log.airborne[:-1])
+        return spans_where(interrupting, log.time_s)
 
     def unscored_flight(self) -> list[Span]:
         """Stretches of flight that a gap or a bad sample keeps out of fits and scores."""

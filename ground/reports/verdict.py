@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...models.core.signals import GRAVITY_M_S2, MOTOR_ORDER
+from ...models.ensemble.decoding import SLOWEST_TRAINED_HZ
 from ...models.ensemble.estimates import INTERVAL, Estimate
 from ...models.quadrotor.parameters import thrust_for_command
 from .contents import Contents, Decoding
@@ -39,7 +40,12 @@ def verdict(contents: Contents) -> Verdict:
             *_against_the_file(contents, decoding),
             *_uneven_rotors(decoding),
         ]
-    findings += [*_saturation(contents), *_mirror_faults(contents), *_data_faults(contents)]
+    findings += [
+        *_impacts(contents),
+        *_saturation(contents),
+        *_mirror_faults(contents),
+        *_data_faults(contents),
+    ]
     return Verdict(
         _vehicle(contents, decoding) if decoding else "It could not be decoded.",
         _prediction(contents),
@@ -76,11 +82,13 @@ def _vehicle(contents: Contents, decoding: Decoding) -> str:
             "Measured speeds do not show the motor lag or the thrust in reserve; "
             "log motor commands for those."
         )
-    low, median, high = np.quantile(decoding.members.thrust_to_weight, INTERVAL)
+    low, median, high = np.quantile(decoding.thrust_to_weight, INTERVAL)
     lag = parameters["motor_time_constant"]
+    curve_known = contents.vehicle is not None and contents.vehicle.thrust_linearity is not None
+    lifts = "It can lift" if curve_known else "If its thrust keeps rising as it does near hover, it can lift"
     return (
         f"{opening} It hovers at {hover:.0%} of full command{_drag(decoding)}. "
-        f"It can lift about {figure(median)} times its weight (90%: {figure(low)} to {figure(high)})"
+        f"{lifts} about {figure(median)} times its weight (90%: {figure(low)} to {figure(high)})"
         + (f", and its motors lag by {_with_interval(lag, 1000, 'ms')}." if lag.source == "decoded" else ".")
     )
 
@@ -124,6 +132,11 @@ def _doubts(contents: Contents, decoding: Decoding) -> Iterator[str]:
         yield (
             "This flight is outside the decoder's training range, so do not trust the parameters. "
             "Check the motor order, the axes and the units."
+        )
+    if (slowest_hz := contents.log.slowest_rate_hz) < SLOWEST_TRAINED_HZ:
+        yield (
+            f"Its motors or IMU are logged at {slowest_hz:.0f} Hz, and the decoder needs 50 Hz, "
+            "so do not trust the motor lag or the inertia. Log them faster."
         )
     wanted = {"authority_x": "roll authority", "authority_y": "pitch authority"} | (
         {} if contents.log.measured else {"motor_time_constant": "motor lag"}
@@ -184,6 +197,15 @@ def _uneven_rotors(decoding: Decoding) -> Iterator[str]:
         yield (
             f"The {MOTOR_ORDER[rotor]} rotor works {excess:.0%} harder than the others to hover: "
             "it is weak or tilted, or the load sits towards it."
+        )
+
+
+def _impacts(contents: Contents) -> Iterator[str]:
+    if spans := contents.impacts():
+        yield (
+            f"It hit something or tumbled {len(spans)} time{'s' * (len(spans) > 1)}, first at "
+            f"{spans[0].start_s:.1f} s. "
+            "Each impact, and the second after it, is left out."
         )
 
 

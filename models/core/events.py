@@ -47,7 +47,7 @@ def _spelled_with(separator: str) -> BeforeValidator:
 
 
 class Event(Table):
-    """Without `duration_s`, it lasts to the end of the flight. Vectors are in the world; an offset is in the body."""
+    """Without `duration_s`, it lasts all flight. Vectors are in the world frame; an offset in the body's."""
 
     kind: Annotated[Kind, _spelled_with("_")]
     at_s: float = Field(default=0.0, ge=0)
@@ -98,7 +98,7 @@ def link_impairment(events: Sequence[Event]) -> tuple[float, float]:
 
 
 def parse_event(typed: str) -> Event:
-    """From a kind, then a colon and the inside of a TOML table: `weak_rotor: rotor="rear left", fraction=0.2`."""
+    """From a kind, a colon and the inside of a TOML table, as in `packet_loss: at_s=5, fraction=0.2`."""
     kind, _, details = typed.partition(":")
     try:
         return Event.model_validate({"kind": kind} | tomllib.loads(f"event = {{{details}}}")["event"])

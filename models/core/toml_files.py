@@ -67,7 +67,9 @@ def read_toml(path: Path, schema: type[TableT]) -> TableT:
     try:
         if path.stat().st_size > LARGEST_FILE_BYTES:
             raise InputError(f"{path}: larger than 1 MB, so not a settings file. Check the path.")
-        return schema.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        if not (table := tomllib.loads(path.read_text(encoding="utf-8-sig"))):
+            raise InputError(f"{path}: it sets nothing. Fill it in, or check the path.")
+        return schema.model_validate(table)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}. Check the path.") from None
     except UnicodeDecodeError:

@@ -18,6 +18,7 @@ from .coordinates import Coordinates
 from .members import MEMBERS
 
 UPDATE_TICKS = 50
+SLOWEST_TRAINED_HZ = 45  # logs at 50 Hz, with some slack
 MANY_MEMBERS = 512  # for intervals and covariances
 POOLED_MOMENTS = 16
 ROWS_AT_ONCE = 2048
@@ -26,7 +27,7 @@ ROWS_AT_ONCE = 2048
 def watched_signals(
     gyro: FloatArray, accel: FloatArray, motors: FloatArray, unbroken: BoolArray, measured: bool
 ) -> dict[str, Any]:
-    """An adapter's inputs, a row a tick. It is told of each break, so that it takes no difference across one."""
+    """An adapter's inputs, a row a tick. It is told of each break, and takes no difference across one."""
     flags = {"airborne": unbroken[:, None], "motors_measured": np.full((len(unbroken), 1), measured)}
     return {"gyro": gyro, "accel": accel, "motor_command": motors.clip(0.0, 1.0)} | flags
 

@@ -65,6 +65,11 @@ class Completion:
                 headroom = like.dynamics().thrust_to_weight / dynamics.thrust_to_weight
                 dynamics = dynamics.replace(thrust_per_mass=dynamics.thrust_per_mass * headroom[:, None])
                 top_speed = self.speed_scale_rad_s * np.sqrt(headroom)
+        elif "thrust_linearity" in given:
+            # A flight sees the thrust curve only near hover. The file's curve leads from there to full thrust.
+            dynamics = dynamics.replace(thrust_linearity=given["thrust_linearity"]).trimmed(
+                dynamics.hover_commands()
+            )
         mean_thrust_n = mass * dynamics.thrust_per_mass.mean(axis=1)
         if "thrust_coefficient" in given and "top_speed" not in given and self.speed_scale_rad_s is None:
             top_speed = np.sqrt(mean_thrust_n / given["thrust_coefficient"])
@@ -98,7 +103,7 @@ class Completion:
             "arm_length": "prior",
             "inertia_x": scaled("authority_x"),
             "inertia_y": scaled("authority_y"),
-            "inertia_z": scaled("authority_x"),
+            "inertia_z": scaled("inertia_ratio"),
             "thrust_coefficient": "decoded" if given and speed_known else "prior",
             "torque_per_thrust": scaled("authority_z"),
             **{f"drag_{axis}": scaled(f"drag_per_mass_{axis}") for axis in "xyz"},

@@ -17,6 +17,7 @@ QUANTITIES = {"position": POSITION, "velocity": VELOCITY, "attitude": ATTITUDE, 
 UNITS = {"position": "m", "velocity": "m/s", "attitude": "rad", "rate": "rad/s"}
 QUANTILES = np.array([0.05, 0.5, 0.95])
 LEADS = 10
+DIVERGED_M_S, DIVERGED_RAD_S = 200.0, 200.0
 LONGEST_HORIZON_S = 60.0
 LARGEST_PREDICTION = 5_000_000  # windows times leads, about 1 GB
 
@@ -124,7 +125,8 @@ def predict(
 
 
 def _summarise(log: FlightLog, starts: IntArray, leads: IntArray, states: FloatArray) -> Prediction:
-    sound = np.abs(states[:, -1]).max(axis=1) < 1e4
+    fastest = [np.abs(states[:, :, columns]).max(axis=(1, 2)) for columns in (VELOCITY, RATE)]
+    sound = (fastest[0] < DIVERGED_M_S) & (fastest[1] < DIVERGED_RAD_S)
     if not sound.all():  # sound members stand in for those that diverged
         stand_ins = np.argsort(~sound, axis=1, kind="stable")
         picks = np.take_along_axis(

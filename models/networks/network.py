@@ -28,7 +28,7 @@ class Network:
     model: bytes | None = None  # the ONNX file, if it came from one
 
     def for_batch(self, batch: int) -> "Network":
-        """The quickest form of this network for that many vehicles, ready to run, and for one caller alone."""
+        """The quickest form of this network for that many vehicles, ready to run, for one caller."""
         if batch > 1 or self.model is None:
             return self
         try:

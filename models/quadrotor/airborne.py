@@ -21,6 +21,10 @@ def motors_running(motors: FloatArray) -> BoolArray:
     return level[last_true(np.isfinite(level)).clip(0)] > IDLE_LIMIT
 
 
+def violent(gyro: FloatArray, accel: FloatArray) -> BoolArray:
+    return (np.linalg.norm(accel, axis=1) > IMPACT_M_S2) | (np.linalg.norm(gyro, axis=1) > TUMBLE_RAD_S)
+
+
 def airborne(
     motors: FloatArray, gyro: FloatArray, accel: FloatArray, position: FloatArray | None
 ) -> BoolArray:
@@ -38,8 +42,7 @@ def airborne(
         ground_m = np.where(last_rest >= 0, height_m[last_rest], np.nan)
         began_aloft = aloft | (last_true(height_m > SURELY_ALOFT_M) >= 0)  # if no ground was ever seen
         aloft = np.where(np.isnan(ground_m), began_aloft, np.abs(height_m - ground_m) > CLEARANCE_M)
-    violent = (np.linalg.norm(accel, axis=1) > IMPACT_M_S2) | (np.linalg.norm(gyro, axis=1) > TUMBLE_RAD_S)
-    last_impact = last_true(violent)
+    last_impact = last_true(violent(gyro, accel))
     return running & aloft & ((last_impact < 0) | (np.arange(len(running)) - last_impact > TICK_HZ))
 
 
@@ -53,6 +56,6 @@ def why_grounded(motors: FloatArray) -> str:
     cause = (
         "its motors run, but it neither rises nor tilts"
         if motors_running(motors).any()
-        else f"its motors never pass {IDLE_LIMIT:.0%} of full command or top speed"
+        else f"its motors never pass {IDLE_LIMIT:.0%} of full command or top speed (if it did fly, check their scale)"
     )
     return f"the vehicle never leaves the ground: {cause}. There is no flight to decode or mirror."

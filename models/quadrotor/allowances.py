@@ -39,6 +39,7 @@ class Allowances(Batch):
     velocity_noise: Column = column("m/s", 3, 0.0)
     attitude_noise: Column = column("rad", 3, 0.0)
     rate_noise: Column = column("rad/s", 3, 0.0)
+    position_drift: Column = column("1", 3, 0.0)  # a random error of logged position, per distance flown
 
     def applied_to(self, dynamics: Dynamics) -> Dynamics:
         trust, authority = self.torque_trust, dynamics.authority

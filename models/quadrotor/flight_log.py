@@ -17,6 +17,7 @@ Motors = Literal["command", "speed"]
 POSITION, VELOCITY, ATTITUDE, RATE = slice(0, 3), slice(3, 6), slice(6, 10), slice(10, 13)
 STATE_SIZE = 13
 
+INTERPOLATION_REACH_TICKS = 25  # the longest step of a 10 Hz stream that is no gap
 USUAL_HOVER_SPEED = 0.58  # of top speed, at the population's median thrust-to-weight
 
 
@@ -37,6 +38,7 @@ class FlightLog:
     truth: FloatArray  # the state, interpolated, to score against
     has_state: bool  # if not, the state is level and at rest, and only its rate is measured
     motor_step_s: float
+    slowest_rate_hz: float  # of motors and IMU
     top_speed_rad_s: float | None  # set where the motors are measured speeds
 
     @property
@@ -50,9 +52,12 @@ class FlightLog:
 
     def until(self, tick: int) -> "FlightLog":
         """The log before this tick."""
-        return replace(
-            self, **{name: v[:tick] for name, v in vars(self).items() if isinstance(v, np.ndarray)}
-        )
+        earlier = {
+            name: values[:tick] for name, values in vars(self).items() if isinstance(values, np.ndarray)
+        }
+        earlier["truth"] = earlier["truth"].copy()
+        earlier["truth"][-INTERPOLATION_REACH_TICKS:] = np.nan  # it may lean on samples from after the cut
+        return replace(self, **earlier)
 
 
 def choose_motors(recording: Recording, wanted: Motors | None) -> Motors:
@@ -105,6 +110,7 @@ def flight_log(recording: Recording, motors: Motors, top_speed_rad_s: float | No
         truth=np.hstack([pose, timeline.interpolated(imu, "gyro", time_s)]),
         has_state=has_state,
         motor_step_s=motor_stream.step_s,
+        slowest_rate_hz=1 / max(motor_stream.step_s, imu.step_s, 1e-6),
         top_speed_rad_s=top_speed_rad_s,
     )
 

@@ -71,7 +71,8 @@ class Pilot:
         for name in self._wanted:
             values = sensed[:, self._columns[SIGNALS[name][1]]]
             self.signals[name] = self._derive[name](values) if name in self._derive else values
-        if flying and (outputs := self.policy.offer(fleet.step, self.signals)):
+        outputs = self.policy.offer(fleet.step, self.signals) if flying else {}
+        if outputs:
             if self.overruled is not None and self.overruled.any():
                 by_rate_loop = fleet.read("rate_loop_command")
                 outputs["motor_command"] = np.where(

@@ -13,6 +13,7 @@ from ..core.lanes import (
     Quad,
     Vector,
     add,
+    dot,
     get3,
     get4,
     multiply,
@@ -78,6 +79,9 @@ def _start(tile: Any, allow: Any, lanes: int, state: Any, strength: Any) -> None
         put4(tile.attitude, lane, turned(attitude, add(get3(allow.attitude_offset, lane), noise)))
         noise = scale(multiply(get3(allow.rate_noise, lane), normal3(tile.random, lane)), strength)
         put3(tile.rate, lane, add(rate, noise))
+        put3(
+            tile.position_drift, lane, multiply(get3(allow.position_drift, lane), normal3(tile.random, lane))
+        )
 
 
 @stage
@@ -91,7 +95,8 @@ def _record(tile: Any, allow: Any, lanes: int, out: Any) -> None:
         position, velocity, attitude = _later(
             get3(tile.position, lane), get3(tile.velocity, lane), attitude, rate, -allow.state_delay[lane]
         )
-        values = multiply(position, get3(allow.position_gain, lane)) + velocity + attitude + rate
+        drift = scale(get3(tile.position_drift, lane), np.sqrt(dot(position, position)))
+        values = add(multiply(position, get3(allow.position_gain, lane)), drift) + velocity + attitude + rate
         for column in range(STATE_SIZE):
             out[column, lane] = values[column]
 

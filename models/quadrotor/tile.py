@@ -47,6 +47,7 @@ _WORKING = {
     "force_gust_now": 3,
     "torque_gust_now": 3,
     "velocity_drift": 3,
+    "position_drift": 3,
     "height_integral": 1,
     "rate_integral": 3,
     "smoothed_gyro": 3,

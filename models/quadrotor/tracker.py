@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..core.compiled import kernel
-from ..core.lanes import put3, put4
+from ..core.lanes import lanes_in_use, put3, put4
 from ..core.references import REFERENCE_RATE_HZ, Reference
 from . import tile as layout
 from .outer_loop import run_outer_loop, target_rows
@@ -21,7 +21,7 @@ def _track(tiles: Any, target: Any, state: Any) -> tuple[float, float, float, fl
     put3(tile.estimated_position, 0, (state[0], state[1], state[2]))
     put3(tile.estimated_velocity, 0, (state[3], state[4], state[5]))
     put4(tile.estimated_attitude, 0, (state[6], state[7], state[8], state[9]))
-    run_outer_loop(tile, np.uint64(1), target, _STEP_S, np.bool_(True))
+    run_outer_loop(tile, lanes_in_use(1, 0), target, _STEP_S, True)
     return tile.thrust_command[0], tile.rate_command[0, 0], tile.rate_command[1, 0], tile.rate_command[2, 0]
 
 

@@ -11,7 +11,10 @@ from .modules import Standardiser, perceptron, student_loss
 LAST_TRAINED_TIME = 0.99
 PATH_NOISE = 0.01
 MIDPOINT_STEPS = 6  # Euler steps shrink the ensemble: it takes over thirty to lose that bias
-WIDENING = 1.12  # real flights differ from the simulator's in ways that training cannot know
+# Real flights differ from the simulator's in ways that training cannot know. On real Crazyflies the lag's
+# logarithm carries an error of its own, which a longer flight does not shrink.
+WIDENING = 1.12
+LAG_ERROR = 0.12
 FAMILIAR_SHARE = 0.999  # of training latents have a novelty under 1
 
 
@@ -39,6 +42,7 @@ class Flow(nn.Module):
     """
 
     whitening: Tensor
+    real_error: Tensor
 
     def __init__(self, latent_size: int, width: int) -> None:
         super().__init__()
@@ -51,6 +55,8 @@ class Flow(nn.Module):
         nn.init.zeros_(self.exit.weight)
         self.strangeness = perceptron(latent_size, 32, 1)
         self.register_buffer("whitening", torch.eye(latent_size))
+        errors = [LAG_ERROR * (label == "motor_time_constant") for label in Coordinates.labels()]
+        self.register_buffer("real_error", torch.tensor(errors), persistent=False)
         self._sizes = [latent_size, size]
 
     def measure_range(self, latents: Tensor) -> None:
@@ -86,17 +92,20 @@ class Flow(nn.Module):
         )
 
     def forward(self, inputs: Tensor) -> Tensor:
-        """(latent, unit normal noise) → (coordinates, novelty). A novelty over 1 is outside the training range."""
+        """(latent, unit normal noise) → (coordinates, novelty). Over 1 is outside the training range."""
         latent, point = inputs.split(self._sizes, dim=1)
         context, centre, scale = self._conditioning(latent)
         step, zero = 1 / MIDPOINT_STEPS, torch.zeros_like(point[:, :1])
         for index in range(MIDPOINT_STEPS):
             halfway = point + step / 2 * self._velocity(point, zero + index * step, context)
             point = point + step * self._velocity(halfway, zero + (index + 0.5) * step, context)
+        widened = torch.sqrt(
+            (WIDENING * scale).square() + (self.real_error / self.regression.target.spread).square()
+        )
         standard = self.regression.latent(latent)
         distance = (standard @ self.whitening).square().sum(dim=1, keepdim=True).sqrt()
         novelty = torch.maximum(distance, 2 * torch.sigmoid(self.strangeness(standard)))
-        return torch.cat([self.regression.target.undo(centre + WIDENING * scale * point), novelty], dim=1)
+        return torch.cat([self.regression.target.undo(centre + widened * point), novelty], dim=1)
 
 
 class FlowAndRivals(nn.Module):

@@ -36,8 +36,12 @@ class Happenings:
         self._coming = sorted(events, key=lambda event: event.at_s)
         self._room, self._injector, self._logbook, self._prompt = room, injector, logbook, prompt
         self.unanswered: list[Event] = []
+        self._to_undo: list[tuple[float, Event]] = []
 
     def tick(self, now_s: float, trial_s: float) -> None:
+        for due_s, event in [each for each in self._to_undo if each[0] <= now_s]:
+            self._to_undo.remove((due_s, event))
+            self._ask(now_s, Event(kind="note", text=f"{event.kind} ended"), f"Take the {event.kind} away")
         while self._coming and self._coming[0].at_s <= trial_s:
             event = self._coming.pop(0)
             if event.kind == "note":
@@ -47,15 +51,21 @@ class Happenings:
             elif event.kind in INJECTED_KINDS:
                 self._injector.start(now_s, event)
             else:
-                self.unanswered.append(event)
-                self._logbook.event(now_s, "prompt", text=instruction(event))
-                self._prompt(instruction(event))
+                self._ask(now_s, event, instruction(event))
                 continue
             self._record(now_s, event)
 
+    def _ask(self, now_s: float, event: Event, text: str) -> None:
+        self.unanswered.append(event)
+        self._logbook.event(now_s, "prompt", text=text)
+        self._prompt(text)
+
     def acknowledge(self, now_s: float) -> None:
         if self.unanswered:
-            self._record(now_s, self.unanswered.pop(0))
+            event = self.unanswered.pop(0)
+            self._record(now_s, event)
+            if event.duration_s is not None:
+                self._to_undo.append((now_s + event.duration_s, event))
 
     def _record(self, now_s: float, event: Event) -> None:
         details = event.model_dump(mode="json", exclude_none=True, exclude={"kind", "at_s"})

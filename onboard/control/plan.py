@@ -81,7 +81,7 @@ class Plan:
         return np.add(take_off, (0.0, 0.0, self.trial.height_m - HOVER_HEIGHT_M))
 
     def place(self, take_off: Vector, heading_rad: float) -> None:
-        """Centre the path above the take-off point. Its axes stay the world's; its heading starts as the vehicle's."""
+        """Centre the path above the take-off point, along the world's axes, from the vehicle's heading."""
         self._placed = self._path.moved(self._shift(take_off), heading_rad)
         self._tracker = Tracker(self.trial.gains.outer_gains(), self._placed)
 
@@ -112,11 +112,11 @@ class Plan:
         thrust = (
             thrust_m_s2 / LEARNED_FULL_THRUST_M_S2 if learned else self._scaled(thrust_m_s2, hover_thrust)
         )
-        return RateSetpoint(*_clipped([thrust], 0.0, 1.0), (roll, pitch, yaw), learned)
+        return RateSetpoint(_clipped([thrust], 0.0, 1.0)[0], (roll, pitch, yaw), learned)
 
     def _scaled(self, thrust_m_s2: float, hover_thrust: float) -> float:
-        linearity = np.float64(self._linearity)
-        fraction = thrust_for_command(np.float64(hover_thrust), linearity) * thrust_m_s2 / GRAVITY_M_S2
+        linearity = np.array(self._linearity)
+        fraction = thrust_for_command(np.array(hover_thrust), linearity) * thrust_m_s2 / GRAVITY_M_S2
         return float(command_for_thrust(fraction, linearity))
 
 

@@ -5,28 +5,30 @@ from typing import Any
 
 from ...models.core.clock import Clock
 from ...rig.links.link import Link, Sample
-from ...rig.links.mocap import Mocap
+from ...rig.links.mocap import Mocap, Pose
 from ...rig.safety.view import View
 from .injection import Injector
 
 BATTERY_SMOOTHING_S = 1.0  # a burst of thrust sags the voltage
 EMPTY_CELL_V, FULL_CELL_V = 3.6, 4.2  # at rest
+HIGHEST_CELL_V = 4.36
 FLIGHT_SAG_V = 0.45  # so that it lands at 3.24 V under load, just before a Crazyflie calls its battery low
 
 
 class Senses:
     def __init__(self, link: Link, mocap: Mocap | None, clock: Clock) -> None:
-        self.view = View(link.status)
+        self.view = View(link.status, lands_itself=link.abilities.lands_itself)
         self.newest: dict[str, Sample] = {}
         self.injector = Injector()
         self._link, self._mocap, self._clock = link, mocap, clock
         self._polled_s = clock.now_s()
+        self._cells = link.identity.battery_cells
 
     def poll(self) -> list[Sample]:
         """Update the view, forward the newest pose, and return all that arrived."""
         link, view = self._link, self.view
         samples = self.injector.incoming(self._clock.now_s(), link.poll())
-        poses = self._mocap.poll() if self._mocap else []
+        poses = self._poses()
         if poses and not self.injector.freezes_mocap:
             newest = poses[-1]
             link.send_pose(
@@ -54,13 +56,21 @@ class Senses:
         self._polled_s = now_s
         return samples
 
+    def _poses(self) -> list[Pose]:
+        try:
+            return self._mocap.poll() if self._mocap else []
+        except Exception:  # no poses is a fault that the supervisor knows how to land from
+            return []
+
     def _battery_fraction(self) -> float:
-        """The autopilot's own figure or, where it gives only a voltage, a lithium cell's."""
-        status, cells = self._link.status, self._link.identity.battery_cells
-        if math.isfinite(status.battery_fraction) or not cells:
+        """The lower of the autopilot's figure and a lithium cell's. Some count from full at every plug-in."""
+        status, volts = self._link.status, self._values("battery", 1)[0]
+        if not volts > 0:
             return status.battery_fraction
-        resting_v = self._values("battery", 1)[0] / cells + (0.0 if status.motors_stopped else FLIGHT_SAG_V)
-        return min(max((resting_v - EMPTY_CELL_V) / (FULL_CELL_V - EMPTY_CELL_V), 0.0), 1.0)
+        self._cells = self._cells or math.ceil(volts / HIGHEST_CELL_V)
+        resting_v = volts / self._cells + (0.0 if status.motors_stopped else FLIGHT_SAG_V)
+        by_voltage = min(max((resting_v - EMPTY_CELL_V) / (FULL_CELL_V - EMPTY_CELL_V), 0.0), 1.0)
+        return status.battery_fraction if status.battery_fraction < by_voltage else by_voltage
 
     def age_s(self, stream: str, now_s: float) -> float:
         """Since it arrived or, if it was held up on the way, since it was measured."""

@@ -140,11 +140,11 @@ class Session:
             )
 
     def _recover(self, sortie: Sortie, link: Link, error: Exception) -> None:
-        """An exception lands. If the loop cannot even do that, the motors are cut."""
+        """An exception lands. If the loop cannot, the autopilot lands on our silence, or else is stopped."""
         self._failed_ticks += 1
         sortie.survive(error)
         if self._failed_ticks >= MOST_FAILED_TICKS:
-            if sortie.supervisor.state not in (State.IDLE, State.PILOT):
+            if not link.abilities.lands_itself and sortie.supervisor.state is not State.IDLE:
                 for _ in range(LAST_RESORT_TICKS):
                     link.stop()
                     self._clock.sleep(TICK_S)
@@ -224,7 +224,7 @@ class Session:
         self._describe(link)
 
     def _describe(self, link: Link) -> None:
-        described = {
+        described: Message = {
             "identity": dataclasses.asdict(link.identity),
             "abilities": dataclasses.asdict(link.abilities),
         }

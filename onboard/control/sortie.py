@@ -129,7 +129,9 @@ class Sortie:
         if self.supervisor.state is not State.TRIAL and not injector.freezes_mocap:
             injector.calm()  # our own landing is never sabotaged
         if isinstance(action, Order):
-            {Order.ARM: link.arm, Order.DISARM: link.disarm, Order.STOP: link.stop}[action]()
+            {Order.ARM: link.arm, Order.LAND: link.land, Order.DISARM: link.disarm, Order.STOP: link.stop}[
+                action
+            ]()
         elif action is not None:
             for setpoint in (
                 injector.outgoing(now_s, [action]) if self.supervisor.state is State.TRIAL else [action]

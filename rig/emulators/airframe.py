@@ -1,4 +1,4 @@
-"""What every emulated firmware flies: the one physics on a floor, with a battery, an estimator and control loops.
+"""What every emulated firmware flies: the one physics, with a floor, a battery and control loops.
 
 The control loops are ours, tuned to the vehicle as its owner would tune them. A firmware adds its protocol,
 modes, limits and time-outs on top.
@@ -56,7 +56,7 @@ class Airframe:
         setup = Setup(self._belief, gains, self._belief, rate_gains, INDOOR_SENSORS, indoor_air(self._belief))
         self._fleet = Fleet(setup, [hover(1.0)], member_seeds(seed, "emulator", 1))
         self._fleet.write("position", (0.0, 0.0, 0.0))
-        self._fleet.write("floor", 0.0)
+        self.move_floor(0.0)
         self._fleet.settle_motors(np.zeros(4))
         self._pilot = Pilot(policy, self._fleet) if policy else None
         self._mode, self._command = "direct", np.zeros(4)
@@ -65,7 +65,7 @@ class Airframe:
     @property
     def landed(self) -> bool:
         """The truth. A firmware's land detector needs some time to agree."""
-        return bool(self.position[2] <= 0.0)
+        return bool(self.position[2] <= self._floor_m + 1e-6)
 
     @property
     def estimated_position(self) -> FloatArray:
@@ -97,7 +97,7 @@ class Airframe:
         return self._pilot.signals["latent"][0] if self._pilot else np.zeros(8)
 
     def command_for_thrust(self, fraction: float) -> float:
-        """The motor command that gives this fraction of full thrust, for a firmware that knows its thrust curve."""
+        """The motor command that gives this fraction of full thrust, for a firmware that knows the curve."""
         return float(command_for_thrust(np.array(fraction), self._vehicle.thrust_linearity[0]))
 
     def thrust_for_command(self, command: float) -> float:
@@ -132,6 +132,11 @@ class Airframe:
     def fly_learned(self, rates_rad_s: ArrayLike, thrust_m_s2: float) -> None:
         """Let the policy drive the motors."""
         self._mode, self._command = "learned", np.hstack([thrust_m_s2, rates_rad_s])
+
+    def move_floor(self, height_m: float) -> None:
+        """As over a table, a slope or a net."""
+        self._floor_m = height_m
+        self._fleet.write("floor", height_m)
 
     def set_events(self, events: Sequence[Event]) -> None:
         """Make the vehicle and its air what these events, and no others, make them."""

@@ -39,7 +39,7 @@ class Firmware(Protocol):
         """Take anything at all without raising."""
 
     def tick(self) -> None:
-        """Once every `TICK_S`, before the airframe moves: time-outs, modes, the airframe's command, telemetry."""
+        """Every `TICK_S`, before the airframe moves: time-outs, modes, the airframe's command, telemetry."""
 
 
 class Emulator:

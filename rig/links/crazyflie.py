@@ -148,6 +148,9 @@ class CrazyflieLink:
         self._settings.choose_controller(learned)
         self._commands.fly(setpoint)
 
+    def land(self) -> None:
+        """It has no landing mode that works without position, and does not claim `lands_itself`."""
+
     def disarm(self) -> None:
         if not self._is_open:
             return

@@ -69,6 +69,7 @@ class Abilities:
     needs_external_attitude: bool = False  # and must be
     thrust_is_linear: bool = False  # else it scales the motor command, and the vehicle's thrust curve applies
     arms_itself: bool = False
+    lands_itself: bool = False  # has a landing mode, and enters it by itself when our setpoints stop
 
 
 @dataclass(frozen=True)
@@ -120,7 +121,7 @@ class StreamReport(NamedTuple):
 
 
 class Link(Protocol):
-    """Only `open` and `apply` wait, and only through the clock. Nothing else blocks, or raises if the wire fails.
+    """Only `open` and `apply` wait, through the clock. Nothing else blocks, or raises if the wire fails.
 
     `arm`, `disarm` and `stop` are called at every tick until `status` confirms them.
     """
@@ -134,7 +135,7 @@ class Link(Protocol):
     def abilities(self) -> Abilities: ...
 
     def open(self, with_mocap: bool) -> None:
-        """Connect and start the streams, or raise `InputError`. Starts no motor, and changes no stored setting."""
+        """Connect and start the streams, or raise `InputError`. Starts no motor, and changes no setting."""
 
     def wrong_settings(self) -> list[Setting]:
         """Those under which our commands would be misread, or a killed process would leave it flying."""
@@ -151,9 +152,12 @@ class Link(Protocol):
         """Give the estimator a motion-capture pose."""
 
     def arm(self) -> None:
-        """Take the next step towards armed, with no thrust, and ready for a `PositionSetpoint` to lift it off."""
+        """Take the next step towards armed, with no thrust. A `PositionSetpoint` then lifts it off."""
 
     def send(self, setpoint: Setpoint) -> None: ...
+
+    def land(self) -> None:
+        """Hand over to the autopilot's landing mode, if `lands_itself`. Called at every tick, as `arm` is."""
 
     def disarm(self) -> None:
         """After a landing: motors off, in a way that lets it fly again."""

@@ -18,12 +18,14 @@ from .room import Room
 
 Frame = tuple[float, tuple[float, ...]]  # arrival, then position and attitude as the system gives them
 
+JUMP_SLACK_M, FASTEST_M_S, LONGEST_JUMP_M, FORGOTTEN_AFTER_S = 0.15, 8.0, 1.0, 3.0
+
 # The turn that takes a system's axes to z up. A rigid body's own axes are turned alike.
 UP_AXES = {"z": np.array([1.0, 0, 0, 0]), "y": np.array([1.0, 1.0, 0, 0]) / math.sqrt(2)}
 
 
 class MocapSystem(Table):
-    kind: Annotated[str, AnyCase]  # vicon, optitrack, qualisys, vrpn, …, or "emulated"
+    kind: Annotated[str, AnyCase, Field(min_length=1)]  # vicon, optitrack, qualisys, vrpn, …, or "emulated"
     hostname: str = ""
     options: dict[str, str] = Field(default_factory=dict)  # passed on to the `motioncapture` package
     up_axis: Annotated[Literal["z", "y"], AnyCase] = "z"
@@ -44,11 +46,12 @@ class Source(Protocol):
 
 
 class Mocap:
-    """A frame that repeats the last one exactly is dropped: a system that has lost a body keeps sending it."""
+    """A frame that repeats the last exactly is dropped: a system that has lost a body keeps sending it."""
 
     def __init__(self, source: Source, system: MocapSystem, marker_offset_m: Vector) -> None:
         self.source, self.system = source, system
         self._turn, self._offset_m = UP_AXES[system.up_axis], np.array(marker_offset_m)
+        self._accepted: Pose | None = None
         self._last: tuple[float, ...] | None = None
 
     def poll(self) -> list[Pose]:
@@ -56,8 +59,19 @@ class Mocap:
         for arrival_s, values in self.source.frames():
             is_new, self._last = self._last not in (None, values), values
             if is_new and math.isfinite(sum(values)) and abs(math.hypot(*values[3:]) - 1) < 0.05:
-                poses.append(Pose(arrival_s - self.system.latency_s, arrival_s, *self._in_our_frames(values)))
+                pose = Pose(arrival_s - self.system.latency_s, arrival_s, *self._in_our_frames(values))
+                if self._within_reach(pose):
+                    poses.append(pose)
+                    self._accepted = pose
         return poses
+
+    def _within_reach(self, pose: Pose) -> bool:
+        """A leap is a swapped marker or body, and counts as a gap."""
+        if self._accepted is None:
+            return True
+        since_s = pose.arrival_s - self._accepted.arrival_s
+        reach_m = JUMP_SLACK_M + min(FASTEST_M_S * since_s, LONGEST_JUMP_M)
+        return since_s > FORGOTTEN_AFTER_S or math.dist(pose.position, self._accepted.position) <= reach_m
 
     def _in_our_frames(self, values: tuple[Any, ...]) -> tuple[Any, Any]:
         if self.system.up_axis == "z" and not self._offset_m.any():

@@ -25,7 +25,7 @@ class Response(IntEnum):
 
     HOLD = 1  # brake under the autopilot's position control, then land
     LAND = 2
-    DESCEND = 3  # level, without trusting position, then stop
+    DESCEND = 3  # without trusting position: by the autopilot's landing mode, or else level and by the clock
     CUT = 4
 
 
@@ -34,6 +34,7 @@ class Fault(Enum):
     STEEP_TILT = "it tilted too far", Response.HOLD
     STALE_STATE = "its state stopped arriving, or came late", Response.HOLD
     MOCAP_GAP = "motion capture lost it, or froze", Response.HOLD
+    SHAKY_ESTIMATE = "its position estimate faltered", Response.HOLD
     BAD_OUTPUT = "the controller gave an impossible command", Response.HOLD
     LATE_OUTPUT = "the controller was late", Response.HOLD
     LOW_BATTERY = "the battery is low", Response.LAND
@@ -49,6 +50,10 @@ class Fault(Enum):
 
     def __init__(self, cause: str, response: Response) -> None:
         self.cause, self.response = cause, response
+
+
+# What ends in a blind descent or a cut must last this long, so that one bad sample cannot bring it on.
+PATIENCE_S = {Fault.BAD_ESTIMATE: 0.3, Fault.FAR_OUTSIDE: 0.08}
 
 
 def flight_faults(view: View, fence: Fence) -> set[Fault]:
@@ -73,6 +78,7 @@ def flight_faults(view: View, fence: Fence) -> set[Fault]:
     # Cutting the motors needs evidence: a broken estimate must not be read as a tumble or a fly-away.
     healthy[Fault.TUMBLED] = not uprightness(view.attitude) < math.cos(TUMBLE_RAD)
     healthy[Fault.BAD_ESTIMATE] &= trusted
+    healthy[Fault.SHAKY_ESTIMATE] = healthy[Fault.BAD_ESTIMATE]
     if healthy.get(Fault.MOCAP_GAP, healthy[Fault.BAD_ESTIMATE]):
         healthy[Fault.FAR_OUTSIDE] = fence.beyond_m(position) <= fence.cut_beyond_m
     if healthy[Fault.BAD_ESTIMATE]:

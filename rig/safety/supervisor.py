@@ -4,8 +4,8 @@ import math
 from enum import Enum, StrEnum
 
 from ...models.core.signals import GRAVITY_M_S2
-from ..links.link import Setpoint, Vector
-from .faults import Fault, Response, flight_faults, output_faults
+from ..links.link import PositionSetpoint, Setpoint, Vector
+from .faults import PATIENCE_S, Fault, Response, flight_faults, output_faults
 from .fence import Fence
 from .manoeuvres import (
     BELOW_GROUND_M,
@@ -27,7 +27,8 @@ HOLD_MARGIN_M = 0.2
 LANDING_GRACE_S = 4.0
 DISARMING_TIMEOUT_S = 1.5
 SHORTEST_ENDING_S = 0.2  # so that a confirmation is newer than what it confirms
-FAILSAFE_GRACE_S = 60.0
+LONGEST_OVERRUN_S = 30.0  # of a landing that is still sinking
+DEAF_AFTER_S = 0.5
 GIVEN_UP_AFTER_S = 8.0  # of silence: by then only the vehicle's own time-outs can act
 THRUST_SMOOTHING_S = 0.5
 
@@ -41,7 +42,7 @@ class State(StrEnum):
     HOLDING = "holding"
     LANDING = "landing"
     DESCENDING = "descending blind"
-    FAILSAFE = "autopilot failsafe"
+    FAILSAFE = "autopilot landing"  # its own failsafe, or the same at our request
     PILOT = "pilot in control"
     DISARMING = "disarming"
     STOPPING = "stopping"
@@ -50,6 +51,7 @@ class State(StrEnum):
 
 class Order(Enum):
     ARM = "arm"
+    LAND = "land"  # by the autopilot's own landing mode
     DISARM = "disarm"
     STOP = "stop"
 
@@ -63,7 +65,7 @@ POWERED = (*UNDER_POSITION_CONTROL, State.DESCENDING)
 ANSWERS_IN = {
     Response.HOLD: NOMINAL,
     Response.LAND: NOMINAL,
-    Response.DESCEND: (*UNDER_POSITION_CONTROL, State.FAILSAFE),
+    Response.DESCEND: UNDER_POSITION_CONTROL,
     Response.CUT: (*POWERED, State.FAILSAFE),
 }
 
@@ -79,6 +81,9 @@ class Supervisor:
         self._fence, self._height_m = Fence(), height_m
         self._since_s = self._now_s = 0.0
         self._requests: set[str] = set()
+        self._stop_was_asked = False
+        self._faulty_since_s: dict[Fault, float] = {}
+        self._trusted = False  # whether the position below is the present one
         self._thrust = math.nan  # smoothed
         self._resting_accel_m_s2 = GRAVITY_M_S2
         self._position: Vector = (0.0, 0.0, 0.0)  # these three are the last that could be trusted
@@ -108,6 +113,7 @@ class Supervisor:
 
     def stop(self, reason: str) -> None:
         self._requests.add("stop")
+        self._stop_was_asked = True
         self._blame(reason)
 
     def step(
@@ -115,8 +121,13 @@ class Supervisor:
     ) -> Action:
         step_s, self._now_s = now_s - self._now_s, now_s
         faults = flight_faults(view, self._fence)
-        if not faults & {Fault.STALE_STATE, Fault.BAD_ESTIMATE, Fault.MOCAP_LOST}:
+        self._trusted = not faults & {Fault.STALE_STATE, Fault.BAD_ESTIMATE, Fault.MOCAP_LOST}
+        if self._trusted:
             self._remember(view, step_s)
+        self._faulty_since_s = {fault: self._faulty_since_s.get(fault, now_s) for fault in faults}
+        faults = {
+            fault for fault in faults if now_s - self._faulty_since_s[fault] >= PATIENCE_S.get(fault, 0.0)
+        }
         if self.state is State.TRIAL:
             faults |= output_faults(proposal, proposal_age_s, self._fence)
         self._obey(view)
@@ -152,8 +163,12 @@ class Supervisor:
             if requests:
                 self._ground_m = self._position[2]
                 self._enter(State.DONE if "land" in requests else State.ARMING)
-        elif view.status.in_control == "pilot" and self.state in (State.ARMING, *POWERED, State.FAILSAFE):
-            self._enter(State.PILOT, "a pilot took over")
+        elif view.status.in_control == "pilot" and not self._stop_was_asked:
+            if self.state not in (State.PILOT, State.DONE):
+                self._enter(State.PILOT, "a pilot took over")
+        elif view.lands_itself and view.link_age_s > DEAF_AFTER_S and self.state in POWERED:
+            # A pilot may take over unheard, so no timer of ours may end in a cut.
+            self._enter(State.FAILSAFE, "the link went quiet, so the autopilot's failsafe lands it")
         elif view.status.in_control == "failsafe" and self.state in UNDER_POSITION_CONTROL:
             self._enter(State.FAILSAFE, "the autopilot's failsafe took over")
         elif "land" in requests and self.state is State.ARMING:
@@ -168,7 +183,8 @@ class Supervisor:
         if self.state in (State.HOVERING, State.TRIAL) and self._above_ground_m < ON_GROUND_M:
             return {Fault.NO_LIFT}
         if self.state is State.LANDING and overdue_s > LANDING_GRACE_S:
-            return {Fault.STUCK_ALOFT}
+            sinking = self._trusted and self._velocity[2] < -SINK_M_S / 3 and overdue_s < LONGEST_OVERRUN_S
+            return set() if sinking else {Fault.STUCK_ALOFT}
         return set()
 
     def _answer(self, faults: set[Fault], view: View) -> None:
@@ -179,7 +195,7 @@ class Supervisor:
         if self.state in (State.LANDING, State.DESCENDING, State.FAILSAFE) and view.status.motors_stopped:
             faults = faults - {Fault.DISARMED}  # an autopilot may end a landing by itself
         if self.state is State.FAILSAFE:
-            faults = faults - {Fault.BAD_ESTIMATE}  # it is landing without one, which is its job
+            faults = faults - {Fault.FAR_OUTSIDE}  # it is landing already, and more gently than a cut would
         pressing = [fault for fault in faults if self.state in ANSWERS_IN[fault.response]]
         if not pressing:
             return
@@ -187,6 +203,8 @@ class Supervisor:
         self._blame(worst.cause)
         if worst.response is Response.CUT:
             self._enter(State.STOPPING)
+        elif worst.response is Response.DESCEND and view.lands_itself:
+            self._enter(State.FAILSAFE)
         elif worst.response is Response.DESCEND:
             self._start_descent()
         elif worst.response is Response.LAND or self._above_ground_m < ON_GROUND_M:
@@ -200,9 +218,8 @@ class Supervisor:
         """The changes that time and progress bring."""
         state, elapsed_s, status = self.state, self.elapsed_s, view.status
         heard_lately = view.link_age_s < min(elapsed_s, GIVEN_UP_AFTER_S)
-        round_trip_s = min(
-            4 * view.state_age_s, 1.0
-        )  # on a slow link, an order to arm may still be on its way
+        # On a slow link, an order to arm may still be on its way.
+        round_trip_s = min(4 * view.state_age_s, 1.0)
         stopped = status.motors_stopped and heard_lately and elapsed_s >= SHORTEST_ENDING_S + round_trip_s
         if state is State.ARMING and status.armed:
             self._ramp = Ramp(self._position, self._ground_m + self._height_m, CLIMB_M_S, self._heading_rad)
@@ -222,7 +239,7 @@ class Supervisor:
         elif state is State.HOLDING and elapsed_s >= HOLD_S:
             self._start_landing()
         elif state in (State.LANDING, State.FAILSAFE) and (
-            stopped or self._touchdown.landed(self._now_s, view, self._thrust)
+            stopped or self._touchdown.landed(self._now_s, view, self._thrust, self._aimed_at_m())
         ):
             self._enter(State.DISARMING)
         elif self._overdue(stopped):
@@ -243,7 +260,6 @@ class Supervisor:
         limits_s = {
             State.DESCENDING: self._descent.duration_s,
             State.DISARMING: math.inf if stopped else DISARMING_TIMEOUT_S,
-            State.FAILSAFE: FAILSAFE_GRACE_S + self._height_m / SINK_M_S,
         }
         return self.elapsed_s > limits_s.get(self.state, math.inf)
 
@@ -251,8 +267,13 @@ class Supervisor:
         match self.state:
             case State.ARMING:
                 return Order.ARM
-            case State.TAKING_OFF | State.HOLDING | State.LANDING:
+            case State.TAKING_OFF | State.HOLDING:
                 return self._ramp.setpoint(self.elapsed_s)
+            case State.LANDING:
+                (x, y, _), heading, *_ = self._ramp.setpoint(0.0)
+                return PositionSetpoint((x, y, self._aimed_at_m()), heading, (0.0, 0.0, -SINK_M_S))
+            case State.FAILSAFE if view.status.in_control == "us":
+                return Order.LAND
             case State.TRIAL if self.elapsed_s > 0:  # a proposal is passed on only after it was judged
                 return proposal
             case State.HOVERING | State.TRIAL:
@@ -265,6 +286,13 @@ class Supervisor:
                 return Order.STOP
             case State.IDLE | State.FAILSAFE | State.PILOT | State.DONE:
                 return None
+
+    def _aimed_at_m(self) -> float:
+        """A landing sinks for as long as the vehicle follows, past the height that it took off from if need be."""
+        if self.state is not State.LANDING:
+            return math.inf
+        sunk_m = self._ramp.setpoint(0.0).position[2] - SINK_M_S * self.elapsed_s
+        return max(sunk_m, min(self._position[2], self._ground_m) - BELOW_GROUND_M)
 
     def _resting_point(self) -> Vector:
         """Where it can stop without turning back, at its present height and inside the fence."""

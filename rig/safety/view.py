@@ -26,6 +26,7 @@ class View:
     mocap_attitude: Quaternion = (math.nan, *_UNKNOWN)
     ground_age_s: float = math.inf
     recorder_failed: bool = False
+    lands_itself: bool = False  # as in `Abilities`
 
     @property
     def upward_accel_m_s2(self) -> float:

@@ -25,7 +25,7 @@ LOWEST_PATH_M = 0.25
 class Shape(Table):
     shape: Annotated[Literal["hover", "steps", "lemniscate", "excitation"], AnyCase] = "hover"
     duration_s: float = Field(default=10.0, ge=0.5, le=1800)
-    speed_m_s: float = Field(default=1.0, gt=0, le=3.5)  # the lemniscate's peak
+    speed_m_s: float = Field(default=1.0, gt=0, le=3.0)  # the lemniscate's peak
     size_m: float = Field(default=0.4, gt=0, le=2)  # of each step
 
     def path(self) -> Reference:
@@ -85,9 +85,10 @@ class Trial(Table):
         for key, value in values.items():
             *parents, last = key.strip().lower().split(".")
             try:
-                table = changed
+                table: Any = changed
                 for parent in parents:
-                    table = table[int(parent)] if isinstance(table, list) else table[parent]
+                    step: Any = int(parent) if parent.isdigit() else parent
+                    table = table[step]
                 table[last] = value
             except (KeyError, IndexError, ValueError, TypeError):
                 raise InputError(
@@ -99,7 +100,7 @@ class Trial(Table):
             raise InputError(f"trial {self.name}, with {dict(values)}: {describe_invalid(error)}") from None
 
     def flights(self) -> list[tuple["Trial", dict[str, Any]]]:
-        """Each flight with its swept values. Repeats go round the whole sweep, so that drift spreads evenly."""
+        """Each flight with its swept values. Repeats go round the sweep, so that drift spreads evenly."""
         swept = _dotted(self.sweep)
         for key, values in swept.items():
             if (

@@ -1,4 +1,4 @@
-"""Every fault, on every link and in every phase, ends as docs/safety.md says. The emulator's motors are the judge."""
+"""Every fault, on every link and in every phase, ends as documented, judged at the emulator's motors."""
 
 import itertools
 import math

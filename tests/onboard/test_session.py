@@ -160,13 +160,14 @@ def test_a_confirmation_for_another_flight_arms_nothing(bench):
     assert rig.stays_off()
 
 
-def test_in_a_net_the_motors_still_stop(bench):
-    rig = bench("crazyflie")
+@every_link
+def test_in_a_net_the_motors_still_stop(bench, kind):
+    rig = bench(kind)
     rig.start()
     rig.fly_to("trial")
     rig.happen("freeze_mocap")
-    rig.airframe._fleet.write("floor", 0.45)
-    assert rig.run(5.0, lambda: not rig.airframe.motor_command.any())
+    rig.airframe.move_floor(0.45)
+    assert rig.run(10.0, lambda: not rig.airframe.motor_command.any())
     assert rig.airframe.position[2] == pytest.approx(0.45) and rig.stays_off()
 
 
@@ -200,14 +201,52 @@ def test_on_hardware_faults_need_naming_and_a_payload_needs_a_person(bench):
     assert 30 < ((since_s > 0) & (since_s < 1)).sum() < 70
 
 
-def test_a_loop_that_keeps_failing_cuts_the_motors(bench):
-    rig = bench("ardupilot")
+@every_link
+def test_a_loop_that_keeps_failing_still_ends_the_flight(bench, kind):
+    rig = bench(kind, mocap=False)
     rig.start()
     rig.fly_to("trial")
     rig.session.sortie.supervisor.step = None
     with pytest.raises(TypeError):
         rig.run(1.0)
-    assert rig.stays_off(alive=False)
+    assert rig.run(
+        0.0 if kind == "crazyflie" else 15.0, lambda: not rig.airframe.motor_command.any(), alive=False
+    )
+    assert kind == "crazyflie" or rig.touchdown()[0] < 1.0
+
+
+@pytest.mark.parametrize("kind", ["px4", "ardupilot"])
+def test_a_pilot_who_takes_over_unheard_is_not_cut_off(bench, kind):
+    rig = bench(kind, mocap=False)
+    rig.start()
+    rig.fly_to("trial")
+    rig.happen("cut_link", duration_s=7.0)
+    rig.run(0.3)
+    rig.emulator.firmware.take_over()
+    rig.run(18.0)
+    assert rig.state == "pilot in control" and rig.airframe.position[2] > 0.4
+
+
+def test_one_wild_frame_of_motion_capture_changes_nothing(bench):
+    rig = bench("px4")
+    rig.start()
+    rig.fly_to("trial")
+    source = rig.session._connected.mocap.source
+    true_frames, source.frames = source.frames, lambda: [(rig.clock.now_s(), (3.5, 0, 0.6, 1, 0, 0, 0))]
+    rig.tick()
+    source.frames = true_frames
+    assert rig.finish()["status"] == "complete"
+
+
+@every_link
+@pytest.mark.parametrize("floor_m", [-0.8, 0.3])
+def test_it_lands_on_a_floor_that_is_not_where_it_took_off(bench, kind, floor_m):
+    rig = bench(kind, mocap=False)
+    rig.start()
+    rig.fly_to("trial")
+    rig.airframe.move_floor(floor_m)
+    assert rig.run(15.0, lambda: not rig.airframe.motor_command.any())
+    assert rig.airframe.position[2] == pytest.approx(floor_m, abs=0.02)
 
 
 def test_another_protocol_version_is_refused_but_can_still_stop(bench):

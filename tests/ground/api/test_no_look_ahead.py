@@ -6,7 +6,7 @@ import pytest
 from mirrorrig.ground import api
 from mirrorrig.logs.store import Store
 
-CUT_S = 6.0
+CUT_S = 8.0
 MEASURED = ["imu/gyro", "imu/accel", "state/position", "state/velocity", "state/attitude"]
 MOTORS = {"command": "motors/command", "speed": "motors/speed"}
 REFERENCE = ["reference/position", "reference/velocity", "reference/acceleration"]
@@ -27,7 +27,7 @@ def erased(time_s, values):
 def original(tmp_path_factory):
     folder = tmp_path_factory.mktemp("store")
     return Store(folder).read(
-        api.simulate("excitation", duration_s=9.0, inner_loop="k-theta", store=folder)["run"]
+        api.simulate("excitation", duration_s=12.0, inner_loop="k-theta", store=folder)["run"]
     )
 
 

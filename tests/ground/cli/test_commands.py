@@ -127,7 +127,9 @@ def test_gaps_and_bad_samples_are_left_out_and_listed(rows):
 
 def test_a_flight_is_never_fitted_on_itself_or_on_a_cut_of_itself(rows):
     whole = command("import", save("whole.csv", rows), "--json")["run"]
-    part = command("import", save("part.csv", rows[300:]), "--vehicle", "quad-1kg", "--json")["run"]
+    part = command("import", save("part.csv", rows[300::2].round(5)), "--vehicle", "quad-1kg", "--json")[
+        "run"
+    ]
     for source in (whole, part):
         assert "the very flight" in command(
             "mirror", whole, "--ensemble", "refined", "--fit-on", source, status=2
@@ -145,6 +147,9 @@ def test_a_flight_is_never_fitted_on_itself_or_on_a_cut_of_itself(rows):
         (["analyze", "other.csv", "--models", "nowhere"], "decoder.json"),
         (["analyze", "other.csv", "--seed", "-1"], "--seed"),
         (["analyze", "other.csv", "--fit-on", "short.csv"], "az_body"),
+        (["analyze", "other.csv", "--fit-on", "other.csv"], "the very flight"),
+        (["analyze", "other.csv", "--motors", "command"], "no motor commands"),
+        (["analyze", "other.csv", "--out", "other.csv/page.html"], "cannot be written"),
         (["decode", "flihgt"], "Nearest: flight"),
         (["decode", "flight", "--motors", "command"], "Use --motors speed"),
         (["mirror", "flight", "--ensemble", "best"], "nominal, prior, decoded, refined"),
@@ -163,6 +168,25 @@ def test_bad_input_gets_one_message_and_leaves_the_store_as_it_was(rows, words, 
     *_, message = command(*words, status=2).splitlines()
     assert message.startswith("mirrorrig: ") and cause in message
     assert files_in(".") == before
+
+
+def test_a_report_shows_only_mirrors_of_the_vehicle_that_it_names(rows):
+    run = command("import", save("flight.csv", rows), "--vehicle", "quad-1kg", "--json")["run"]
+    other = command("mirror", run, "--ensemble", "nominal", "--vehicle", "crazyflie21", "--json")["run"]
+    page = Path(command("report", run, "--json")["report"]).read_text()
+    assert other not in page and "another vehicle file" in page
+
+
+def test_a_real_flight_is_never_fitted_on_a_simulated_one(rows):
+    run = command("import", save("flight.csv", rows), "--json")["run"]
+    simulated = command("simulate", "--inner-loop", "k-theta", "--duration", 5, "--json")["run"]
+    assert "says nothing of a real vehicle" in command("mirror", run, "--fit-on", simulated, status=2)
+
+
+def test_an_impact_and_a_slow_log_are_named(rows):
+    rows[400:404, -1] = 70.0
+    findings = " ".join(command("analyze", save("hit.csv", rows[::4]), "--json")["verdict"]["findings"])
+    assert "first at 4.0 s" in findings and "logged at 25 Hz" in findings
 
 
 def test_users_text_stays_text(rows):

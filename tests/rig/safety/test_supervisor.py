@@ -81,7 +81,7 @@ def test_a_broken_estimate_is_no_reason_to_cut_the_motors():
         healthy(position=NAN3, mocap_age_s=None),
         healthy(position=(50, 0, 1), mocap_position=(0, 0, 1)),
     ):
-        assert flight_faults(view, Fence()) == {Fault.BAD_ESTIMATE}
+        assert flight_faults(view, Fence()) == {Fault.BAD_ESTIMATE, Fault.SHAKY_ESTIMATE}
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,8 @@ def saved(tmp_path, text):
 
 
 def test_repeats_go_round_the_sweep(tmp_path):
-    text = 'repeats = 2\n[reference]\nshape = "Lemniscate"\n[sweep]\nreference.speed_m_s = [1, 2]\n"gains.lateral_damping" = [0.6, 0.9]'
+    text = 'repeats = 2\n[reference]\nshape = "Lemniscate"\n'
+    text += '[sweep]\nreference.speed_m_s = [1, 2]\n"gains.lateral_damping" = [0.6, 0.9]'
     flights = load_trial(saved(tmp_path, text)).flights()
     flown = [
         (trial.reference.speed_m_s, trial.gains.outer_gains().lateral_damping[0]) for trial, _ in flights
@@ -61,7 +62,8 @@ def test_a_lab_finds_vehicle_files_beside_it(tmp_path):
     lab = load_lab(
         saved(
             tmp_path,
-            '[vehicles.a]\nlink = "usb://0"\nvehicle = "a.toml"\n[vehicles.b]\nlink = "usb://1"\nvehicle = "crazyflie21"',
+            '[vehicles.a]\nlink = "usb://0"\nvehicle = "a.toml"\n'
+            '[vehicles.b]\nlink = "usb://1"\nvehicle = "crazyflie21"',
         )
     )
     assert [each.vehicle for each in lab.vehicles.values()] == [str(tmp_path / "a.toml"), "crazyflie21"]
