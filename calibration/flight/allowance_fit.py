@@ -14,7 +14,7 @@ FITTED = (
     ("torque_trust", [0, 1], 1.0, True),
     ("torque_trust", [2], 1.0, True),
     ("rate_pull", [0, 1], 1.0, True),
-    ("rate_pull", [2], 1.0, True),
+    ("rate_pull", [2], 2.0, False),  # may be negative: yaw damping is only inferred from that of tilt
     ("torque_offset", [0], 0.15, False),
     ("torque_offset", [1], 0.15, False),
     ("torque_offset", [2], 0.15, False),
@@ -33,6 +33,7 @@ FITTED = (
 )
 LEAST_RATE_PULL = 0.3  # 1/s; its logarithm is fitted, and must be able to grow
 FOLDS = 4
+REACH = 3.0  # standard deviations; further from the fit, its slopes no longer hold
 _CALM = Disturbances()
 
 
@@ -76,7 +77,9 @@ def fit_allowances(
             windows.errors(members, _allowances_at(start, points), _CALM) - best.residuals[..., None]
         )
         pull = best.gradient(np.nan_to_num(differences, posinf=0.0, neginf=0.0)) + (points - best.point).T
-        points -= np.linalg.solve(best.precision(), pull).T
+        points = (points - np.linalg.solve(best.precision(), pull).T).clip(
+            best.point - REACH, best.point + REACH
+        )
     return _allowances_at(start, points), _unseen_errors(best)
 
 

@@ -12,6 +12,7 @@ Residuals = Callable[[FloatArray], FloatArray]
 
 NUDGE = 0.02  # large enough to show through float32 rounding
 STEP_FRACTIONS = np.array([1.0, 0.5, 0.2, 0.05])
+LONGEST_STEP = 3.0
 CONVERGED = 0.02
 
 
@@ -41,6 +42,10 @@ class Fit:
         )
 
 
+def _bounded(step: FloatArray) -> FloatArray:
+    return step * min(LONGEST_STEP / (np.abs(step).max() + 1e-12), 1.0)
+
+
 def fit(
     residuals: Residuals, weigh: Callable[[FloatArray], FloatArray], parameters: int, iterations: int
 ) -> Fit:
@@ -55,7 +60,7 @@ def fit(
 
     best = linearise(np.zeros(parameters))
     for _ in range(iterations):
-        candidates = best.point + np.append(STEP_FRACTIONS, 0.0)[:, None] * best.step()
+        candidates = best.point + np.append(STEP_FRACTIONS, 0.0)[:, None] * _bounded(best.step())
         with np.errstate(all="ignore"):  # too long a step may diverge
             misfit = (residuals(candidates) * best.weights[..., None]).reshape(-1, len(candidates))
             chosen = candidates[np.nanargmin((misfit**2).sum(axis=0) + (candidates**2).sum(axis=1))]

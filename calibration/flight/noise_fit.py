@@ -47,21 +47,21 @@ def fit_noise(windows: Windows, ensemble: Ensemble, unseen_errors: FloatArray) -
             base, allowances=base.allowances.replace(**sizes), remaining_air=air, noise_exponents=exponents
         )
 
-    def variance_of(some: Ensemble) -> FloatArray:
+    def variance_of(some: Ensemble, quantile: float = 0.5) -> FloatArray:
         every = max(windows.count // PROBED_WINDOWS, 1)
         variances = windows.errors(some.dynamics, some.allowances, some.remaining_air, every).var(axis=-1)
-        return (np.nanmedian(variances, axis=0) / wanted).ravel()
+        return (np.nanquantile(variances, quantile, axis=0) / wanted).ravel()
 
     first = np.zeros(len(ensemble.dynamics), int)
     clones = dataclasses.replace(
         ensemble, dynamics=ensemble.dynamics[first], allowances=ensemble.allowances[first]
     )
     effects = np.column_stack([variance_of(with_noise(clones, unit)) for unit in np.eye(len(SOURCES))])
-    if (
-        "position" not in windows.quantities
-    ):  # with only rates to go by, other sources could grow without bound
+    # With only rates to go by, other sources could grow without bound.
+    if "position" not in windows.quantities:
         effects *= [name in ("rate_noise", "torque_gust") for name, _, _ in SOURCES]
-    from_members = variance_of(with_noise(ensemble, np.zeros(len(SOURCES))))
+    # The members' own spread depends on the manoeuvre, so only what it gives in quiet windows is counted on.
+    from_members = variance_of(with_noise(ensemble, np.zeros(len(SOURCES))), quantile=0.2)
     importance = np.broadcast_to(windows.leads[:, None, None], wanted.shape).ravel()
     return with_noise(ensemble, _match_variances(effects, from_members, importance))
 

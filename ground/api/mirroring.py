@@ -116,7 +116,7 @@ def _is_real(flight: Flight) -> bool:
 def _share_samples(one: Flight, other: Flight) -> bool:
     """Whether two runs are copies or cuts of one flight, however rounded or thinned.
 
-    Two flights of one path turn alike, but only one flight has the same gusts: the quick part of the gyro tells.
+    Two flights of one path turn alike, but never meet the same gusts, so the gyro's quick part tells.
     """
     quick = [np.nan_to_num(band_pass(flight.log.gyro, *GUST_BAND_HZ)) for flight in (one, other)]
     size = len(quick[0]) + len(quick[1])

@@ -13,6 +13,11 @@ from .names import parameter_title, typeset_units
 from .verdict import Verdict
 
 MOST_LISTED_SPANS = 200
+# What the published files of a layout were given before they were saved.
+SMOOTHING = {
+    "csv-idsia": "In IDSIA's published flights, state and speeds were smoothed without phase lag",
+    "csv-nanobench": "In NanoBench's published flights, the velocity is a derivative over ±50 ms",
+}
 
 
 def _number(value: float | None) -> str:
@@ -52,6 +57,7 @@ def render_page(contents: Contents, verdict: Verdict) -> str:
         charts=charts,
         units=UNITS,
         unscored=contents.unscored_flight(),
+        smoothing=SMOOTHING.get(contents.run.attributes.get("source", {}).get("format")),
         most_listed=MOST_LISTED_SPANS,
         plotly=Markup(
             resources.files("plotly").joinpath("package_data/plotly.min.js").read_text(encoding="utf-8")

@@ -177,7 +177,6 @@ class ColumnMap(MapTable):
     body: Annotated[Literal["flu", "frd"], AnyCase] = "flu"
     motor_order: tuple[str, ...] | None = None
     zero_reference_is_unset: bool = False
-    note: str | None = None  # joins the run's notes
 
     time: Time
     quaternion: Quaternion | None = None

@@ -40,7 +40,7 @@ def read_csv_log(path: Path, own_map: ColumnMap | None) -> Draft:
     table = read_table(path, header, set(places.values()), parsers)
     notes = _ragged_notes(table, header)
     rows, row_notes = order_rows(table, time_place, time)
-    notes += row_notes + ([column_map.note] if column_map.note else [])
+    notes += row_notes
     if absent := absent_signals(layout, column_map):
         notes.append(f"The file is in the {layout} layout, but has no columns for {', '.join(absent)}.")
 

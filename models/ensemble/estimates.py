@@ -66,7 +66,7 @@ class Completion:
                 dynamics = dynamics.replace(thrust_per_mass=dynamics.thrust_per_mass * headroom[:, None])
                 top_speed = self.speed_scale_rad_s * np.sqrt(headroom)
         elif "thrust_linearity" in given:
-            # A flight sees the thrust curve only near hover. The file's curve leads from there to full thrust.
+            # A flight sees the thrust curve only near hover. The file's leads on to full thrust.
             dynamics = dynamics.replace(thrust_linearity=given["thrust_linearity"]).trimmed(
                 dynamics.hover_commands()
             )

@@ -56,6 +56,6 @@ def why_grounded(motors: FloatArray) -> str:
     cause = (
         "its motors run, but it neither rises nor tilts"
         if motors_running(motors).any()
-        else f"its motors never pass {IDLE_LIMIT:.0%} of full command or top speed (if it did fly, check their scale)"
+        else f"its motors never pass {IDLE_LIMIT:.0%} of their range (if it flew, check their scale)"
     )
     return f"the vehicle never leaves the ground: {cause}. There is no flight to decode or mirror."

@@ -11,7 +11,7 @@ from .injection import Injector
 
 BATTERY_SMOOTHING_S = 1.0  # a burst of thrust sags the voltage
 EMPTY_CELL_V, FULL_CELL_V = 3.6, 4.2  # at rest
-HIGHEST_CELL_V = 4.36
+HIGHEST_CELL_V = 4.25  # for counting cells where the autopilot does not; in doubt, a pack reads emptier
 FLIGHT_SAG_V = 0.45  # so that it lands at 3.24 V under load, just before a Crazyflie calls its battery low
 
 
@@ -66,7 +66,7 @@ class Senses:
         """The lower of the autopilot's figure and a lithium cell's. Some count from full at every plug-in."""
         status, volts = self._link.status, self._values("battery", 1)[0]
         if not volts > 0:
-            return status.battery_fraction
+            return status.battery_fraction if "battery" in self.newest else math.nan
         self._cells = self._cells or math.ceil(volts / HIGHEST_CELL_V)
         resting_v = volts / self._cells + (0.0 if status.motors_stopped else FLIGHT_SAG_V)
         by_voltage = min(max((resting_v - EMPTY_CELL_V) / (FULL_CELL_V - EMPTY_CELL_V), 0.0), 1.0)

@@ -36,7 +36,7 @@ class Ramp:
 
 
 class TouchdownDetector:
-    """Height alone proves nothing: an estimate drifts, and the floor may lie lower than the take-off point."""
+    """Height alone proves nothing: an estimate drifts, and the floor may lie below the take-off point."""
 
     def __init__(self, ground_m: float) -> None:
         self._ground_m = ground_m

@@ -288,7 +288,7 @@ class Supervisor:
                 return None
 
     def _aimed_at_m(self) -> float:
-        """A landing sinks for as long as the vehicle follows, past the height that it took off from if need be."""
+        """A landing sinks for as long as the vehicle follows, past its take-off height if need be."""
         if self.state is not State.LANDING:
             return math.inf
         sunk_m = self._ramp.setpoint(0.0).position[2] - SINK_M_S * self.elapsed_s

@@ -36,6 +36,13 @@ def test_the_idsia_benchmark(flights, tmp_path):
     assert (four(refined["half_width"]) <= 2.5 * four(refined["rmse"])).all()
 
 
+def test_two_flights_of_one_path_are_not_taken_for_one(flights, tmp_path):
+    first, second = (
+        api.import_log(path, store=tmp_path)["run"] for path in sorted((flights / "idsia" / "test").iterdir())
+    )
+    assert api.mirror(first, fit_on=[second], store=tmp_path)["fit_on"] == [second]
+
+
 def test_the_motor_lag_from_commands_and_imu_alone(flights, tmp_path, altered, stored):
     medians = {}
     for name, lag_s in {"jana02": 0.085, "eckart22": 0.043}.items():

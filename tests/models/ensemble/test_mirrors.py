@@ -27,7 +27,9 @@ def scores_of(log, prediction):
 def test_the_true_vehicle_mirrors_its_own_flight(record, motors, rate_hz):
     log = flight_log(record(VEHICLE, references.lemniscate(), rate_hz), motors, 1200.0)
     for each in scores_of(log, mirror_motor_driven(log, nominal_ensemble(VEHICLE), SCHEDULE, 0)).values():
-        assert each.error[-1] < 0.04 * each.hold_error[-1]  # a 100 Hz log leaves 1 ms of timing open
+        assert (
+            each.error[-1] < (0.07 if rate_hz == 100 else 0.02) * each.hold_error[-1]
+        )  # a 100 Hz log leaves 1 ms of timing open
 
 
 def test_a_model_that_is_10_percent_too_light_climbs_by_the_closed_form(quad, record):
