@@ -2,15 +2,9 @@
 
 import dataclasses
 
-import numpy as np
-
 from ...logs.store import run_id
-from ...models.core.signals import Signal, Stream
-from ...models.core.timeline import TICK_HZ
 from ...models.ensemble.decoding import SLOWEST_TRAINED_HZ
-from ...models.ensemble.estimates import INTERVAL, Estimate
-from ...models.ensemble.members import MEMBERS
-from ...models.quadrotor.parameters import THETA_SIZE, Parameters
+from ...models.ensemble.estimates import Estimate
 from .arguments import Json, PathLike
 from .flight import Flight, Settings
 
@@ -37,7 +31,7 @@ def decode_flight(flight: Flight, refine: bool) -> Json:
     members, outside_range = flight.decoded.at_end
     dynamics = (flight.refined if refine else members).dynamics()
     name = run_id("decoded", flight.identity())
-    flight.settings.store.add_stream(flight.run.id, name, decoded_stream(flight))
+    flight.settings.store.add_stream(flight.run.id, name, flight.decoded_stream)
     return {
         "run": flight.run.id,
         "ensemble": "refined" if refine else "decoded",
@@ -47,22 +41,6 @@ def decode_flight(flight: Flight, refine: bool) -> Json:
         "parameters": _as_json(flight.completion.theta(dynamics)),
         "combinations": _as_json(flight.completion.combinations(dynamics)),
     }
-
-
-def decoded_stream(flight: Flight) -> Stream:
-    ticks, latents = flight.decoded.updates
-    members, outside_range = flight.decoded.over_time
-    theta = flight.completion.theta_over_time(members.dynamics(), MEMBERS)
-    signals = {
-        "latent": Signal(latents, "1", ("time", "latent_index")),
-        "outside_training_range": Signal(outside_range.astype(np.float32), "1", ("time",)),
-        "quantile": Signal(np.array(INTERVAL), "1", ("quantile",)),
-    }
-    for index, (label, units) in enumerate(
-        zip(Parameters.labels()[:THETA_SIZE], Parameters.column_units(), strict=False)
-    ):
-        signals[label] = Signal(theta[:, :, index], units, ("time", "quantile"))
-    return Stream(ticks / TICK_HZ, signals, flight.identity())
 
 
 def _as_json(estimates: dict[str, Estimate]) -> Json:

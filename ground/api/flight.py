@@ -12,12 +12,16 @@ import numpy as np
 from ...calibration.flight.refinement import refine_vehicle
 from ...logs.store import Run, Store
 from ...models.core.errors import InputError
+from ...models.core.signals import Signal, Stream
+from ...models.core.timeline import TICK_HZ
 from ...models.ensemble.coordinates import Coordinates
 from ...models.ensemble.decoding import DecodedFlight, Decoder, load_decoder
-from ...models.ensemble.estimates import Completion
+from ...models.ensemble.estimates import INTERVAL, Completion
+from ...models.ensemble.members import MEMBERS
 from ...models.networks.network import SHIPPED
 from ...models.quadrotor.airborne import why_grounded
 from ...models.quadrotor.flight_log import FlightLog, Motors, choose_motors, flight_log
+from ...models.quadrotor.parameters import THETA_SIZE, Parameters
 from ...models.quadrotor.vehicle_file import Vehicle, load_vehicle
 from .arguments import Json, PathLike, checked_seed, one_of
 from .importing import vehicle_attributes
@@ -115,6 +119,22 @@ class Flight:
     def refined(self) -> Coordinates:
         with self.explaining():
             return refine_vehicle(self.decoded.at_end[0], [self.log])
+
+    @cached_property
+    def decoded_stream(self) -> Stream:
+        ticks, latents = self.decoded.updates
+        members, outside_range = self.decoded.over_time
+        theta = self.completion.theta_over_time(members.dynamics(), MEMBERS)
+        signals = {
+            "latent": Signal(latents, "1", ("time", "latent_index")),
+            "outside_training_range": Signal(outside_range.astype(np.float32), "1", ("time",)),
+            "quantile": Signal(np.array(INTERVAL), "1", ("quantile",)),
+        }
+        for index, (label, units) in enumerate(
+            zip(Parameters.labels()[:THETA_SIZE], Parameters.column_units(), strict=False)
+        ):
+            signals[label] = Signal(theta[:, :, index], units, ("time", "quantile"))
+        return Stream(ticks / TICK_HZ, signals, self.identity())
 
     def alike(self, run: str) -> "Flight":
         """Another flight of this vehicle, read in the same units."""

@@ -11,7 +11,6 @@ from ..reports.page import render_page
 from ..reports.verdict import verdict
 from .arguments import Json, PathLike
 from .comparing import read_prediction
-from .decoding import decoded_stream
 from .flight import CannotAnalyzeError, Flight, Settings
 
 
@@ -93,7 +92,7 @@ def _decoding_of(flight: Flight) -> Decoding:
         best = flight.refined
     completion, dynamics = flight.completion, best.dynamics()
     return Decoding(
-        over_time=decoded_stream(flight),
+        over_time=flight.decoded_stream,
         decoded=completion.theta(members.dynamics()),
         refined=None if best is members else completion.theta(dynamics),
         combinations=completion.combinations(dynamics),

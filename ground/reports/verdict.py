@@ -115,6 +115,8 @@ def _prediction(contents: Contents) -> str:
     trust = (
         "too narrow"
         if coverage < HOLDING_COVERAGE[0]
+        else "too narrow in places"
+        if min(each.coverage_90[-1] for each in scores.values()) < HOLDING_COVERAGE[0]
         else "wider than they need be"
         if coverage > HOLDING_COVERAGE[1]
         else "about right"

@@ -1,6 +1,7 @@
 """Frozen tables of numbers with a row for each vehicle or member."""
 
 import dataclasses
+import functools
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -35,6 +36,7 @@ class Batch:
             )
 
     @classmethod
+    @functools.cache
     def widths(cls) -> dict[str, int]:
         return {field.name: field.metadata["width"] for field in dataclasses.fields(cls)}
 

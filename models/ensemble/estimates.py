@@ -1,6 +1,7 @@
 """From an ensemble's identifiable combinations to the 19 parameters, each with an interval and a source."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal
 
 import numpy as np
@@ -44,12 +45,10 @@ class Completion:
         return self.vehicle.given() if self.vehicle else {}
 
     def parameters(self, dynamics: Dynamics) -> Parameters:
-        given, (prior, _) = self._given, draw_prior(PRIOR_DRAWS, self.seed)
+        given, (prior, authority, _) = self._given, _prior_by_authority(self.seed)
         # Small vehicles have more authority, so a member borrows its size from a draw with about as much.
-        authority = prior.dynamics().authority[:, 0]
-        order = np.argsort(authority)
-        nearby = np.searchsorted(authority[order], dynamics.authority[:, 0]).clip(20, PRIOR_DRAWS - 20)
-        like = prior[order[nearby + generator(self.seed, "completion").integers(-20, 20, len(dynamics))]]
+        nearby = np.searchsorted(authority, dynamics.authority[:, 0]).clip(20, PRIOR_DRAWS - 20)
+        like = prior[nearby + generator(self.seed, "completion").integers(-20, 20, len(dynamics))]
         mass, arm = (
             np.broadcast_to(given.get(name, getattr(like, name)), len(like))
             for name in ("mass", "arm_length")
@@ -79,8 +78,7 @@ class Completion:
     def combinations(self, members: Dynamics) -> dict[str, Estimate]:
         """The 15 that a flight can reveal."""
         completed = self.parameters(members).dynamics()
-        prior = draw_prior(PRIOR_DRAWS, self.seed)[0].dynamics()
-        narrowed = _spreads(completed) < NARROWED * _spreads(prior)
+        narrowed = _spreads(completed) < NARROWED * _prior_by_authority(self.seed)[2]
         sources: dict[str, Source] = {
             label: "decoded" if told else "prior"
             for label, told in zip(Dynamics.labels(), narrowed, strict=False)
@@ -123,6 +121,15 @@ class Completion:
         """(moment, `INTERVAL`, parameter), from `per_moment` members for each moment in turn."""
         theta = self.parameters(members).matrix()[:, :THETA_SIZE].reshape(-1, per_moment, THETA_SIZE)
         return np.quantile(theta, INTERVAL, axis=1).swapaxes(0, 1)
+
+
+@lru_cache(maxsize=4)
+def _prior_by_authority(seed: int) -> tuple[Parameters, FloatArray, FloatArray]:
+    """Draws in order of roll authority, that authority, and the prior's `_spreads`."""
+    vehicles = draw_prior(PRIOR_DRAWS, seed)[0]
+    dynamics = vehicles.dynamics()
+    order = np.argsort(dynamics.authority[:, 0])
+    return vehicles[order], dynamics.authority[order, 0], _spreads(dynamics)
 
 
 def _spreads(dynamics: Dynamics) -> FloatArray:
