@@ -13,6 +13,7 @@ import numpy as np
 from ...models.core import rotations
 from ...models.core.arrays import FloatArray
 from ...models.core.filters import band_pass
+from ...models.core.seeds import generator
 from ...models.core.timeline import TICK_HZ
 from ...models.ensemble.coordinates import Coordinates
 from ...models.quadrotor.flight_log import ATTITUDE, VELOCITY, FlightLog
@@ -29,6 +30,8 @@ ACCEL_LATENCY_S, GYRO_LATENCY_S = 0.007, 0.003
 
 # The decoder has seen the same flight, so its spread is loosened before the flight is used again.
 LOOSENING = 1.4
+# It also tends to be sure of a straight thrust curve. Held to a wrong one, the fit would bend the lag instead.
+LINEARITY_DOUBT = 0.25
 
 
 @dataclass(frozen=True)
@@ -94,6 +97,9 @@ def stretches_of(logs: Sequence[FlightLog]) -> list[Stretch]:
 
 def refine_members(members: Coordinates, stretches: Sequence[Stretch]) -> Coordinates:
     """Give several hundred members: their covariance is the prior."""
+    if not stretches[0].measured:
+        doubt = generator(0, "linearity").normal(0, LINEARITY_DOUBT, len(members))
+        members = members.replace(plain_linearity=(members.plain_linearity + doubt - doubt.mean()).clip(0, 1))
     values, settled = members.matrix(), []
     for stage in STAGES:
         usable = [each for each in stretches if each.body_velocity is not None or not stage.needs_state]

@@ -97,6 +97,6 @@ def _decoding_of(flight: Flight) -> Decoding:
         refined=None if best is members else completion.theta(dynamics),
         combinations=completion.combinations(dynamics),
         members=dynamics,
-        thrust_to_weight=completion.parameters(dynamics).dynamics().thrust_to_weight,
+        completed=completion.parameters(dynamics).dynamics(),
         outside_range=outside_range,
     )

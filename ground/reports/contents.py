@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...logs.store import Run
-from ...models.core.arrays import FloatArray, intact
+from ...models.core.arrays import intact
 from ...models.core.signals import Span, Stream
 from ...models.core.timeline import spans_where
 from ...models.ensemble.estimates import Estimate
@@ -69,7 +69,7 @@ class Decoding:
     refined: Mapping[str, Estimate] | None
     combinations: Mapping[str, Estimate]  # these and `members` are refined, if the flight allowed that
     members: Dynamics
-    thrust_to_weight: FloatArray  # of each member, along the vehicle file's thrust curve if it has one
+    completed: Dynamics  # the same, along the vehicle file's thrust curve if it has one
     outside_range: bool
 
     @property

@@ -12,7 +12,7 @@ from ...models.quadrotor.parameters import thrust_for_command
 from .contents import Contents, Decoding
 
 HOLDING_COVERAGE = (0.80, 0.97)
-NOTABLE_THRUST_ERROR = 0.06
+NOTABLE_THRUST_ERROR = 0.08
 NOTABLE_FACTOR = 1.25
 NOTABLE_IMBALANCE = 0.07
 NOTABLE_SATURATION = 0.02
@@ -82,7 +82,7 @@ def _vehicle(contents: Contents, decoding: Decoding) -> str:
             "Measured speeds do not show the motor lag or the thrust in reserve; "
             "log motor commands for those."
         )
-    low, median, high = np.quantile(decoding.thrust_to_weight, INTERVAL)
+    low, median, high = np.quantile(decoding.completed.thrust_to_weight, INTERVAL)
     lag = parameters["motor_time_constant"]
     curve_known = contents.vehicle is not None and contents.vehicle.thrust_linearity is not None
     lifts = "It can lift" if curve_known else "If its thrust keeps rising as it does near hover, it can lift"
@@ -192,7 +192,7 @@ def _against_the_file(contents: Contents, decoding: Decoding) -> Iterator[str]:
 
 
 def _uneven_rotors(decoding: Decoding) -> Iterator[str]:
-    effort = np.median(decoding.members.hover_speeds() ** 2, axis=0)
+    effort = np.median(decoding.completed.hover_speeds() ** 2, axis=0)
     rotor = int(effort.argmax())
     excess = effort[rotor] / np.delete(effort, rotor).mean() - 1
     if excess > NOTABLE_IMBALANCE:

@@ -62,7 +62,12 @@ def test_a_simulated_flight_is_analyzed_and_mirrored_in_closed_loop():
     result = command("analyze", command("simulate", "--weak-rotor", "rear-left", "--json")["run"], "--json")
     assert Path(result["report"]).is_file()
     assert list(result["scores"]) == ["nominal", "prior", "decoded", "refined"]
-    assert any("rear left rotor" in finding for finding in result["verdict"]["findings"])
+    (finding,) = result["verdict"]["findings"]
+    assert "rear left rotor" in finding
+    lag = result["refined"]["parameters"][
+        "motor_time_constant"
+    ]  # this vehicle's thrust curve is not straight
+    assert lag["low"] < 0.043 < lag["high"]
     assert (
         result["scores"]["refined"]["error"]["position"]
         < 0.2 * result["scores"]["nominal"]["error"]["position"]
