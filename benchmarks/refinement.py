@@ -1,4 +1,4 @@
-"""Whether `decode --refine` keeps an honest spread, in simulation: `python benchmarks/refinement.py [SEED]`."""
+"""Whether refinement keeps an honest spread, in simulation: `python benchmarks/refinement.py [SEED]`."""
 
 import sys
 

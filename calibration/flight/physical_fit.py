@@ -30,7 +30,7 @@ ACCEL_LATENCY_S, GYRO_LATENCY_S = 0.007, 0.003
 
 # The decoder has seen the same flight, so its spread is loosened before the flight is used again.
 LOOSENING = 1.4
-# It also tends to be sure of a straight thrust curve. Held to a wrong one, the fit would bend the lag instead.
+# It also tends to be sure of a straight thrust curve. Held to a wrong one, the fit would bend the lag.
 LINEARITY_DOUBT = 0.25
 
 
