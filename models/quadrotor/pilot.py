@@ -74,9 +74,9 @@ class Pilot:
         outputs = self.policy.offer(fleet.step, self.signals) if flying else {}
         if outputs:
             if self.overruled is not None and self.overruled.any():
-                by_rate_loop = fleet.read("rate_loop_command")
+                teachers = fleet.read("rate_loop_command")
                 outputs["motor_command"] = np.where(
-                    self.overruled[:, None], by_rate_loop, outputs["motor_command"]
+                    self.overruled[:, None], teachers, outputs["motor_command"]
                 )
             self.signals.update(outputs)
             for name in self._commands:
