@@ -6,7 +6,7 @@ from ...models.core.arrays import FloatArray
 from ...models.quadrotor.allowances import Allowances
 from ...models.quadrotor.disturbances import Disturbances
 from ...models.quadrotor.parameters import Dynamics
-from .least_squares import Fit, fit
+from .least_squares import Fit, Residuals, fit
 from .windows import Windows
 
 # (allowance, the axes that share one value, the prior's standard deviation, whether that is of its logarithm)
@@ -33,6 +33,7 @@ FITTED = (
 )
 LEAST_RATE_PULL = 0.3  # 1/s; its logarithm is fitted, and must be able to grow
 FOLDS = 4
+SMALLEST_ERROR = 1e-3  # in SI. A noiseless log must not weigh without bound.
 REACH = 3.0  # standard deviations; further from the fit, its slopes no longer hold
 _CALM = Disturbances()
 
@@ -64,23 +65,38 @@ def fit_allowances(
 
     def weigh(errors: FloatArray) -> FloatArray:
         norms = np.linalg.norm(errors, axis=3, keepdims=True)
-        typical = norms.mean(axis=0) + 1e-5
+        typical = norms.mean(axis=0) + SMALLEST_ERROR
         return np.sqrt(windows.independent / windows.count * importance / (typical * (norms + 0.2 * typical)))
 
     best = fit(
         lambda points: windows.errors(centre, _allowances_at(start, points), _CALM), weigh, len(FITTED), 8
     )
-    # The fit has pinned the predictions down, so each member's allowances make up for how it differs.
-    points = np.tile(best.point, (len(members), 1))
+    points = _made_up_for(
+        best, lambda points: windows.errors(members, _allowances_at(start, points), _CALM), len(members)
+    )
+    return _allowances_at(start, points), _unseen_errors(best)
+
+
+def _made_up_for(best: Fit, errors: Residuals, members: int) -> FloatArray:
+    """The fit has pinned the predictions down, so each member's allowances make up for how it differs."""
+
+    def differences_at(points: FloatArray) -> tuple[FloatArray, FloatArray]:
+        differences = np.nan_to_num(errors(points) - best.residuals[..., None], nan=1e3).clip(-1e3, 1e3)
+        return differences, ((differences * best.weights[..., None]) ** 2).reshape(-1, members).sum(axis=0)
+
+    points = np.tile(best.point, (members, 1))
+    differences, misfit = differences_at(points)
     for _ in range(2):
-        differences = (
-            windows.errors(members, _allowances_at(start, points), _CALM) - best.residuals[..., None]
-        )
-        pull = best.gradient(np.nan_to_num(differences, posinf=0.0, neginf=0.0)) + (points - best.point).T
-        points = (points - np.linalg.solve(best.precision(), pull).T).clip(
+        pull = best.gradient(differences) + (points - best.point).T
+        tried = (points - np.linalg.solve(best.precision(), pull).T).clip(
             best.point - REACH, best.point + REACH
         )
-    return _allowances_at(start, points), _unseen_errors(best)
+        with np.errstate(all="ignore"):  # a step that diverges is not taken
+            tried_differences, tried_misfit = differences_at(tried)
+        better = tried_misfit < misfit
+        points[better], misfit[better] = tried[better], tried_misfit[better]
+        differences[..., better] = tried_differences[..., better]
+    return points
 
 
 def _unseen_errors(best: Fit) -> FloatArray:
