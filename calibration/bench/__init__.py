@@ -1,0 +1,1 @@
+"""What a bench measures: thrust, lag, inertia and the IMU."""
