@@ -18,8 +18,9 @@ if TYPE_CHECKING:
     from .doctoring import doctor
     from .emulating import emulate
     from .flying import fly
-    from .importing import import_log, runs
+    from .importing import import_log
     from .initialising import init
+    from .listing import runs
     from .mirroring import mirror
     from .reporting import report
     from .simulating import simulate
@@ -38,7 +39,7 @@ _MODULE_OF = {
     "import_log": "importing",
     "mirror": "mirroring",
     "report": "reporting",
-    "runs": "importing",
+    "runs": "listing",
     "simulate": "simulating",
     "train_decoder": "training",
     "train_policy": "training",

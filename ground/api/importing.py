@@ -1,4 +1,4 @@
-"""Logs into the store, and what the store holds."""
+"""Logs into the store."""
 
 from pathlib import Path
 
@@ -6,8 +6,6 @@ from ...logs.importers import ImportedLog, read_log
 from ...logs.store import Store, run_id
 from ...models.quadrotor.vehicle_file import Vehicle, load_vehicle
 from .arguments import Json, PathLike
-
-LISTED = ("id", "kind", "status", "parent", "vehicle_id", "emulated", "duration_s", "created", "ensemble")
 
 
 def vehicle_attributes(vehicle: Vehicle | None) -> Json:
@@ -50,8 +48,3 @@ def store_log(log: ImportedLog, vehicle: Vehicle | None, opened: Store) -> Json:
         "streams": streams,
         "notes": list(log.recording.notes),
     }
-
-
-def runs(*, store: PathLike | None = None) -> list[Json]:
-    """The store's runs, oldest first."""
-    return [{key: run.get(key) for key in LISTED} for run in Store(store).runs()]
