@@ -9,7 +9,7 @@ import typer
 from typer import Argument, Option
 
 from .. import api
-from . import companion, live, options, train, views
+from . import calibrate, companion, live, options, train, views
 from .output import run
 
 app = typer.Typer(
@@ -21,6 +21,7 @@ app = typer.Typer(
 )
 live.register(app)
 app.add_typer(train.app, name="train")
+app.add_typer(calibrate.app, name="calibrate")
 companion.register(app)
 
 

@@ -12,6 +12,10 @@ from .errors import InputError
 LARGEST_FILE_BYTES = 1_000_000
 
 
+def plain_key(key: str) -> str:
+    return key.strip().lower().replace("-", "_")
+
+
 class Table(BaseModel):
     """A TOML table. Keys match in any letter case; an unknown one is an error that names the nearest."""
 
@@ -25,7 +29,7 @@ class Table(BaseModel):
         known = list(cls.model_fields)
         checked = {}
         for key, value in table.items():
-            name = key.strip().lower().replace("-", "_")
+            name = plain_key(key)
             if name not in known:
                 nearest = difflib.get_close_matches(name, known, n=1, cutoff=0.0)[0]
                 raise ValueError(f"unknown key '{key}'; the nearest known one is '{nearest}'")

@@ -1,10 +1,11 @@
 """Vehicle files: what a lab has measured about one airframe."""
 
+import datetime
 from pathlib import Path
 from typing import Annotated, Any, Self
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import Field, SerializerFunctionWrapHandler, model_serializer, model_validator
 
 from ..core.seeds import generator
 from ..core.signals import GRAVITY_M_S2
@@ -42,6 +43,28 @@ PARAMETER_OF_KEY = {
 }
 
 
+class Measurement(Table):
+    """One entry of a vehicle's history: a measured number, with its 90% interval."""
+
+    key: str
+    index: int | None = Field(None, ge=0, le=3)  # the axis or rotor, from 0, where the key holds several
+    value: Number
+    low: Number
+    high: Number
+    earlier: Number | None = None  # what the file held before
+    waiting: bool = False  # for the key's other components, without which it could not be set
+    part: str = ""  # which `calibrate` command
+    method: str = ""
+    source: str = ""
+    date: datetime.date | None = None
+
+    @model_validator(mode="after")
+    def _interval_holds_value(self) -> Self:
+        if not self.low <= self.value <= self.high:
+            raise ValueError(f"the value of {self.key} is not between its low and high; correct them")
+        return self
+
+
 class Vehicle(Table):
     """Only mass and arm length are needed. The limits are there to catch a wrong unit."""
 
@@ -63,6 +86,21 @@ class Vehicle(Table):
     damping_moment_n_m_s: tuple[NotNegative, NotNegative, NotNegative] | None = None
     rotor_inertia_kg_m2: NotNegative | None = None
     lift_coefficient_kg_m: Number | None = None
+    emulated: bool | None = None  # only such a file takes results from an emulator
+    calibrations: tuple[Measurement, ...] = ()  # oldest first
+
+    @model_serializer(mode="wrap")
+    def _without_history(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """Runs store and hash this. Of the history, only the intervals in force can change a result."""
+        dumped = dump(self)
+        dumped.pop("calibrations", None)
+        in_force = [
+            each.model_dump(include={"key", "index", "value", "low", "high", "part"}, exclude_none=True)
+            for key in PARAMETER_OF_KEY
+            for index in (None, 0, 1, 2, 3)
+            if (each := self.measurement(key, index))
+        ]
+        return dumped | ({"calibrations": in_force} if in_force else {})
 
     @model_validator(mode="after")
     def _could_fly(self) -> Self:
@@ -89,6 +127,25 @@ class Vehicle(Table):
                     "top_speed_rad_s in rad/s and thrust_coefficient in N/(rad/s)²"
                 )
         return self
+
+    def value(self, key: str, index: int | None = None) -> float | None:
+        """The number under one of the model's keys, or one component of it."""
+        held = getattr(self, key)
+        if isinstance(held, tuple):
+            return held[index] if index is not None and index < len(held) else None
+        return held if index is None else None
+
+    def measurement(self, key: str, index: int | None = None) -> Measurement | None:
+        """The newest measurement of a key, with its 90% interval. None if it was since changed by hand."""
+        return next(
+            (
+                each
+                for each in reversed(self.calibrations)
+                if (each.key, each.index) == (key, index)
+                and (key not in PARAMETER_OF_KEY or each.value == self.value(key, index))
+            ),
+            None,
+        )
 
     def given(self) -> dict[str, Any]:
         """The values in the file, by their names in `Parameters`."""
