@@ -1,0 +1,1 @@
+"""The process that runs a sweep on a thrust stand, and its guard."""
