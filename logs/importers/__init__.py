@@ -1,5 +1,5 @@
 """Flight logs, turned into recordings."""
 
-from .formats import ImportedLog, read_log
+from .formats import ImportedLog, find_logs, read_log
 
-__all__ = ["ImportedLog", "read_log"]
+__all__ = ["ImportedLog", "find_logs", "read_log"]

@@ -64,12 +64,13 @@ def mark_bad_samples(draft: Draft) -> Recording:
             notes += mark_unset_reference(stream)
         notes += _drop_empty_signals(name, stream)
         if stream.signals:
-            streams[name] = standard_stream(name, stream.time_s, **stream.signals)
+            standard = standard_stream(name, stream.time_s, **stream.signals)
+            streams[name] = Stream(standard.time_s, standard.signals, stream.attributes)
     if not streams.keys() - {"battery", "reference"}:
         raise InputError(
             " ".join(["no usable IMU, state or motor samples.", *notes, "Check what the vehicle logs."])
         )
-    return Recording(streams, (*notes, *_gap_notes(streams)))
+    return Recording(streams | draft.further_streams, (*notes, *_gap_notes(streams)))
 
 
 def is_unit_quaternion(quaternions: FloatArray) -> BoolArray:

@@ -4,12 +4,14 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ...models.core.arrays import FloatArray
+from ...models.core.signals import Stream
 
 
 @dataclass
 class DraftStream:
     time_s: FloatArray
     signals: dict[str, FloatArray] = field(default_factory=dict)  # named as in STANDARD_SIGNALS
+    attributes: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass
@@ -19,6 +21,7 @@ class Draft:
     settings: dict[str, Any]  # JSON: all but the file's bytes that shaped the result
     notes: list[str]
     zero_reference_is_unset: bool
+    further_streams: dict[str, Stream] = field(default_factory=dict)  # stored as they are
 
 
 def clock(offset_s: float, rate: float = 1.0) -> dict[str, float]:

@@ -1,6 +1,7 @@
 """The log formats, each recognised by its content."""
 
 import hashlib
+import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,13 +14,20 @@ from ...models.core.signals import Recording
 from .bad_samples import mark_bad_samples
 from .column_map import ColumnMap, read_column_map
 from .csv_log import is_text, read_csv_log
+from .dataflash_log import read_dataflash, read_dataflash_text
+from .dataflash_records import is_dataflash, is_dataflash_text
 from .draft import Draft
+from .tlog_log import read_tlog
+from .tlog_records import is_tlog
+from .ulog_log import read_ulog
+from .ulog_records import is_ulog
 from .usd_log import is_usd, read_usd_log
 
 # Raise it when the same file would import differently, so that it gets a new run and not the old one.
 IMPORTER_REVISION = 1
-HEAD_BYTES = 512
+HEAD_BYTES = 4096
 GIGABYTE = 10**9
+LOG_SUFFIXES = (".ulg", ".tlog", ".csv", ".tsv")
 
 
 @dataclass(frozen=True)
@@ -37,10 +45,55 @@ class Importer(NamedTuple):
     largest_bytes: int
 
 
+def _self_describing(read: Callable[[Path], Draft]) -> Callable[[Path, ColumnMap | None], Draft]:
+    def read_without_map(path: Path, column_map: ColumnMap | None) -> Draft:
+        if column_map is not None:
+            raise InputError("this log names its own variables. Leave out the column map.")
+        return read(path)
+
+    return read_without_map
+
+
+CSV = "CSV"
 IMPORTERS = {
-    "Crazyflie uSD": Importer(is_usd, read_usd_log, 1 * GIGABYTE),  # an hour at 500 Hz is about 0.2 GB
-    "CSV": Importer(is_text, read_csv_log, 4 * GIGABYTE),  # and here 0.5 to 2.3 GB
+    "PX4 ULog": Importer(is_ulog, _self_describing(read_ulog), 2 * GIGABYTE),
+    "ArduPilot dataflash": Importer(is_dataflash, _self_describing(read_dataflash), 2 * GIGABYTE),
+    "ArduPilot text": Importer(is_dataflash_text, _self_describing(read_dataflash_text), 1 * GIGABYTE),
+    "MAVLink tlog": Importer(is_tlog, _self_describing(read_tlog), 1 * GIGABYTE),
+    # An hour at 500 Hz is about 0.2 GB,
+    "Crazyflie uSD": Importer(is_usd, _self_describing(read_usd_log), 1 * GIGABYTE),
+    CSV: Importer(is_text, read_csv_log, 4 * GIGABYTE),  # and here 0.5 to 2.3 GB
 }
+
+
+def find_logs(folder: Path) -> list[Path]:
+    """The flight logs in a folder and its subfolders, in order of path. Hidden files and stores are not.
+
+    Text counts only if it is named .csv or .tsv. A file that is named like a log counts whatever it holds,
+    so that a broken one is reported.
+    """
+    found = []
+    for parent, folders, files in os.walk(folder):
+        folders[:] = [
+            name
+            for name in folders
+            if name[0] != "." and not os.path.exists(Path(parent, name, "zarr.json"))  # noqa: PTH110
+        ]
+        found += [Path(parent, name) for name in files if name[0] != "." and _is_log(Path(parent, name))]
+    return sorted(found)
+
+
+def _is_log(path: Path) -> bool:
+    try:
+        return path.is_file() and (path.suffix.lower() in LOG_SUFFIXES or _format_of(path) not in (None, CSV))
+    except OSError:
+        return False
+
+
+def _format_of(path: Path) -> str | None:
+    with path.open("rb") as file:
+        head = file.read(HEAD_BYTES)
+    return next((name for name, importer in IMPORTERS.items() if importer.recognises(head)), None)
 
 
 def read_log(path: Path, column_map: Path | None = None) -> ImportedLog:
@@ -68,17 +121,16 @@ def _choose_importer(path: Path) -> Importer:
         raise InputError("not a file. Give the path of one log.")
     if size == 0:
         raise InputError("the file is empty. Copy the log again.")
-    with path.open("rb") as file:
-        head = file.read(HEAD_BYTES)
-    for name, importer in IMPORTERS.items():
-        if importer.recognises(head):
-            if size > importer.largest_bytes:
-                raise InputError(
-                    f"{size / GIGABYTE:.1f} GB, and the limit for a {name} log is "
-                    f"{importer.largest_bytes // GIGABYTE} GB. Record or save each flight on its own."
-                )
-            return importer
-    raise InputError(
-        f"not a supported log ({' or '.join(IMPORTERS)}). Save it as CSV, in UTF-8, and give a column map "
-        "if its columns are in no known layout."
-    )
+    name = _format_of(path)
+    if name is None:
+        raise InputError(
+            f"not a supported log ({', '.join(IMPORTERS)}). Save it as CSV, in UTF-8, and give a column map "
+            "if its columns are in no known layout."
+        )
+    importer = IMPORTERS[name]
+    if size > importer.largest_bytes:
+        raise InputError(
+            f"{size / GIGABYTE:.1f} GB, and the limit for {name} logs is "
+            f"{importer.largest_bytes // GIGABYTE} GB. Record or save each flight on its own."
+        )
+    return importer

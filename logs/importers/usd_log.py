@@ -7,7 +7,6 @@ import numpy as np
 
 from ...models.core.arrays import BoolArray, FloatArray
 from ...models.core.errors import InputError
-from .column_map import ColumnMap
 from .draft import Draft, DraftStream, clock
 from .usd_clock import SLOW_RATE, clock_rate
 from .usd_records import MAGIC, VERSIONS, Event, UsdFile, parse_usd
@@ -21,9 +20,7 @@ def is_usd(head: bytes) -> bool:
     return head[:1] == MAGIC and head[2:3] == b"\0"  # the version's high byte
 
 
-def read_usd_log(path: Path, column_map: ColumnMap | None) -> Draft:
-    if column_map is not None:
-        raise InputError("a Crazyflie uSD log names its own variables. Leave out the column map.")
+def read_usd_log(path: Path) -> Draft:
     file = parse_usd(path.read_bytes())
     events = [event for event in file.events if len(event.offsets) > 1]
     if not events:

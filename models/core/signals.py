@@ -19,6 +19,10 @@ MOTOR_ORDER = ("front right", "rear right", "rear left", "front left")
 GAP_STEPS = 2.5
 GAP_MIN_S = 0.025
 
+# Attributes that an importer may give a stream.
+OTHER_AIRFRAME = "other_airframe"  # what the vehicle is, if no quad X
+GROUNDED = "grounded_s"  # of the motors: the spans in which the autopilot calls itself disarmed or landed
+
 # stream → signal → (units, the name of its second axis)
 STANDARD_SIGNALS: Mapping[str, Mapping[str, tuple[str, str | None]]] = {
     "imu": {"gyro": ("rad/s", "xyz"), "accel": ("m/s^2", "xyz")},

@@ -8,7 +8,7 @@ import numpy as np
 from ..core import rotations, timeline
 from ..core.arrays import BoolArray, FloatArray, intact
 from ..core.errors import InputError
-from ..core.signals import Recording
+from ..core.signals import GROUNDED, OTHER_AIRFRAME, Recording, Stream
 from .airborne import airborne
 
 Motors = Literal["command", "speed"]
@@ -62,6 +62,12 @@ class FlightLog:
 
 def choose_motors(recording: Recording, wanted: Motors | None) -> Motors:
     """Commands if the log has them, since only they show the motor lag."""
+    for stream in recording.streams.values():
+        if airframe := stream.attributes.get(OTHER_AIRFRAME):
+            raise InputError(
+                f"the vehicle is {airframe}, and only a quadrotor in X layout whose front right rotor turns "
+                "anticlockwise can be decoded. `mirrorrig export run` gives its data."
+            )
     logged: list[Motors] = [kind for kind in ("command", "speed") if recording.has("motors", kind)]
     if not logged:
         raise InputError(
@@ -104,7 +110,7 @@ def flight_log(recording: Recording, motors: Motors, top_speed_rad_s: float | No
         gyro=gyro,
         accel=accel,
         motors=past_motors,
-        airborne=airborne(past_motors, gyro, accel, position),
+        airborne=airborne(past_motors, gyro, accel, position) & ~_grounded(motor_stream, time_s),
         state=np.hstack([_newest_pose(recording, time_s, rate) if has_state else at_rest, rate]),
         coming_motors=timeline.mean_until_next_tick(motor_stream, motors, time_s) / (top_speed_rad_s or 1.0),
         truth=np.hstack([pose, timeline.interpolated(imu, "gyro", time_s)]),
@@ -113,6 +119,10 @@ def flight_log(recording: Recording, motors: Motors, top_speed_rad_s: float | No
         slowest_rate_hz=1 / max(motor_stream.step_s, imu.step_s, 1e-6),
         top_speed_rad_s=top_speed_rad_s,
     )
+
+
+def _grounded(motors: Stream, time_s: FloatArray) -> BoolArray:
+    return np.searchsorted(np.ravel(motors.attributes.get(GROUNDED, ())), time_s) % 2 == 1
 
 
 def _newest_pose(recording: Recording, time_s: FloatArray, rate: FloatArray) -> FloatArray:
