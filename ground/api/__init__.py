@@ -11,6 +11,7 @@ from .operators import Operator
 
 if TYPE_CHECKING:
     from .analysis import analyze
+    from .bench import calibrate_geometry, calibrate_imu, calibrate_inertia, calibrate_lag, calibrate_thrust
     from .companion import fetch
     from .comparing import compare
     from .decoding import decode
@@ -28,6 +29,11 @@ if TYPE_CHECKING:
 
 _MODULE_OF = {
     "analyze": "analysis",
+    "calibrate_geometry": "bench",
+    "calibrate_imu": "bench",
+    "calibrate_inertia": "bench",
+    "calibrate_lag": "bench",
+    "calibrate_thrust": "bench",
     "compare": "comparing",
     "decode": "decoding",
     "demo": "demonstrating",
@@ -48,6 +54,11 @@ __all__ = [
     "InputError",
     "Operator",
     "analyze",
+    "calibrate_geometry",
+    "calibrate_imu",
+    "calibrate_inertia",
+    "calibrate_lag",
+    "calibrate_thrust",
     "compare",
     "decode",
     "demo",

@@ -52,9 +52,13 @@ class CsvTable:
 
 def find_header(path: Path, wanted: Collection[str]) -> Header:
     """The line, and the delimiter, that show most of the wanted columns."""
+    keys = {column_key(column) for column in wanted}
+    return best_header(path, lambda header: len(keys & {column_key(name) for name in header.names}))
+
+
+def best_header(path: Path, count_wanted: Callable[[Header], int]) -> Header:
     with _open(path) as file:
         lines = file.read(HEADER_WITHIN_CHARACTERS).split("\n")[:HEADER_WITHIN_LINES]
-    keys = {column_key(column) for column in wanted}
     best, best_score = Header((), ",", 0), (0, 0)
     for number, line in enumerate(lines, start=1):
         if not re.search(r"[^\W\d_eE]", line) and best.names:  # a row of numbers
@@ -64,7 +68,8 @@ def find_header(path: Path, wanted: Collection[str]) -> Header:
                 names = [name.strip() for name in next(_reader([line], delimiter))]
                 names = names[1:] if delimiter == " " and names[:1] in (["#"], ["%"]) else names
                 # With none of the wanted columns, the likeliest header still serves the error message.
-                score = (len(keys & {column_key(name) for name in names}), len(names) * (delimiter != " "))
+                found = count_wanted(Header(tuple(names), delimiter, number))
+                score = (found, len(names) * (delimiter != " "))
                 if score > best_score:
                     while names and not names[-1]:
                         names.pop()

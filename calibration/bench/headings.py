@@ -1,0 +1,110 @@
+"""Telling what a bench file's column holds, and in which unit, from its heading."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from ...logs.importers import units
+
+STANDARD_GRAVITY_M_S2 = 9.80665  # which defines the gram-force, wherever the stand is
+_POUND_N = 0.45359237 * STANDARD_GRAVITY_M_S2
+_WEIGHTS_N = {
+    "kg": STANDARD_GRAVITY_M_S2,
+    "g": STANDARD_GRAVITY_M_S2 / 1000,
+    "lb": _POUND_N,
+    "oz": _POUND_N / 16,
+}
+FORCE = {"N": 1.0, "mN": 1e-3} | {name + f: size for name, size in _WEIGHTS_N.items() for f in ("f", "")}
+LENGTH = units.LENGTH | {"in": 0.0254}
+TORQUE = {
+    spelling: newtons * metres
+    for force, newtons in FORCE.items()
+    for length, metres in LENGTH.items()
+    for spelling in ([f"{force}·{length}"] + [f"{length}·{force}"] * (length in ("in", "ft")))
+}
+SPEED = units.RATE | {"krpm": 1000 * units.RATE["rpm"], "Hz": 2 * math.pi}
+COMMAND_RANGES = {"us": (1000.0, 2000.0), "%": (0.0, 100.0)}
+SPELLINGS = {
+    **dict.fromkeys(("sec", "secs", "second", "seconds"), "s"),
+    **dict.fromkeys(("μs", "usec", "micros", "microseconds"), "us"),
+    **dict.fromkeys(("msec", "millis", "milliseconds"), "ms"),
+    **dict.fromkeys(("gram", "grams"), "g"),
+    **dict.fromkeys(("newton", "newtons"), "n"),
+    **dict.fromkeys(("volt", "volts"), "v"),
+    **dict.fromkeys(("rads", "radps", "radsec", "rads1"), "rad/s"),
+    **dict.fromkeys(("degs", "dps", "°/s"), "deg/s"),
+    **dict.fromkeys(("°", "degrees"), "deg"),
+    **dict.fromkeys(("1/min", "rev/min", "r/min", "min1"), "rpm"),
+    **dict.fromkeys(("percent", "pct"), "%"),
+    "rad/sec": "rad/s",
+    "rps": "rev/s",
+    "lbs": "lb",
+}
+# Words that make a column something else: "Thrust efficiency", "Target speed".
+OTHER_QUANTITY = re.compile(
+    r"\b(efficiency|coefficient|coeff?|constant|std|stdev|sd|error|target|desired|setpoint|air|wind|servo"
+    r"|settling|per)\b"
+)
+
+
+@dataclass(frozen=True)
+class Role:
+    """A quantity to look for. Each of `names` is a pattern for a heading's words, the best first."""
+
+    names: tuple[str, ...]
+    units: Mapping[str, float] = field(default_factory=dict)
+
+    def unit_named(self, text: str) -> str | None:
+        spelled = _squeezed(text)
+        spelled = SPELLINGS.get(spelled, spelled)
+        return next((name for name in self.units if _squeezed(name) == spelled), None)
+
+    def unit_in(self, heading: str) -> str | None:
+        """The unit in the last brackets. Without any, the one that the heading ends with, as in thrust_N."""
+        if brackets := re.findall(r"[(\[{]([^)\]}]*)[)\]}]", unicodedata.normalize("NFKC", heading)):
+            endings = brackets[-1:]
+        else:
+            words = re.findall(r"[^\W\d_]+|[%°]", _spaced(heading))
+            endings = ["".join(words[start:]) for start in range(len(words))]
+            # "rpm" is a name and a unit, as in rpm_optical. "v", "g" and "s" alone are only names.
+            endings = endings[len(words) == 1 :] + [word for word in words if word.endswith("rpm")]
+        return next(filter(None, map(self.unit_named, endings)), None)
+
+    def rank(self, heading: str) -> int | None:
+        words = " ".join(re.findall(r"[^\W\d_]+|\d+", _spaced(heading)))
+        if OTHER_QUANTITY.search(words):
+            return None
+        return next(
+            (rank for rank, name in enumerate(self.names) if re.search(rf"\b({name})\b", words)), None
+        )
+
+
+def _spaced(heading: str) -> str:
+    return re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", unicodedata.normalize("NFKC", heading)).casefold()
+
+
+def _squeezed(unit: str) -> str:
+    return re.sub(r"[\s·⋅•*×._^−-]", "", unicodedata.normalize("NFKC", unit).casefold())
+
+
+ROLES = {
+    "time": Role(("^(time|t|elapsed|seconds|millis)", "time|timestamp"), units.TIME | {"min": 60.0}),
+    "thrust": Role(("thrust", "fz|force z", "force|weight|lift|load"), FORCE),
+    "torque": Role(("^torque( (?![xyz])[a-z]+)*$|mz|tz|torque z", "torque|moment"), TORQUE),
+    # An optical probe reads slow speeds too, and does not rest on a typed number of poles.
+    "speed": Role(("optical", "speed|k?rpm|omega|ω|angular velocity|tacho?", "erpm"), SPEED),
+    "command": Role(
+        ("esc signal|throttle|pwm|command|cmd|duty|dshot|pulse", "^esc( [μu]s)?$"),
+        dict.fromkeys(COMMAND_RANGES, 1.0),
+    ),
+    "voltage": Role(("vbatt?|battery voltage", "voltage|volts?", "^v"), units.VOLTAGE),
+    "swing": Role(
+        (
+            "^w ?[xyz]|gyro?|gyr ?[xyz]|gyro[xyz]|gyroscope|omega|rate|angular velocity|^g[xyz]",
+            "angle|roll|pitch|yaw|theta",
+        ),
+        units.ANGLE | units.RATE,
+    ),
+}
