@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from .demonstrating import demo
     from .doctoring import doctor
     from .emulating import emulate
+    from .exporting import export_run
     from .flying import fly
     from .importing import import_log
     from .initialising import init
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from .mirroring import mirror
     from .reporting import report
     from .simulating import simulate
+    from .stand import calibrate_stand
     from .training import train_decoder, train_policy
 
 _MODULE_OF = {
@@ -33,12 +35,14 @@ _MODULE_OF = {
     "calibrate_imu": "bench",
     "calibrate_inertia": "bench",
     "calibrate_lag": "bench",
+    "calibrate_stand": "stand",
     "calibrate_thrust": "bench",
     "compare": "comparing",
     "decode": "decoding",
     "demo": "demonstrating",
     "doctor": "doctoring",
     "emulate": "emulating",
+    "export_run": "exporting",
     "fetch": "companion",
     "fly": "flying",
     "init": "initialising",
@@ -58,12 +62,14 @@ __all__ = [
     "calibrate_imu",
     "calibrate_inertia",
     "calibrate_lag",
+    "calibrate_stand",
     "calibrate_thrust",
     "compare",
     "decode",
     "demo",
     "doctor",
     "emulate",
+    "export_run",
     "fetch",
     "fly",
     "import_log",

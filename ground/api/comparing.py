@@ -6,6 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ...logs.store import Store
+from ...logs.store.faster_streams import FASTER_STREAMS, read_fastest
 from ...models.core.arrays import FloatArray
 from ...models.core.errors import InputError
 from ...models.core.timeline import TICK_HZ
@@ -38,7 +39,10 @@ def compare(mirror: str, *, store: PathLike | None = None) -> Json:
     attributes = opened.attributes(name)
     if attributes["kind"] != "mirror":
         raise InputError(f"{name}: not a mirror. Make one with `mirrorrig mirror {name}`, and compare that.")
-    parent = opened.read(attributes["parent"], READ_STREAMS).recording
+    made_with = attributes.get(FASTER_STREAMS, ())
+    parent = read_fastest(
+        opened, attributes["parent"], READ_STREAMS, attributes["motors"], made_with
+    ).recording
     return compare_with(
         opened, name, flight_log(parent, attributes["motors"], attributes["speed_scale_rad_s"])
     )

@@ -11,6 +11,7 @@ import numpy as np
 
 from ...calibration.flight.refinement import refine_vehicle
 from ...logs.store import Run, Store
+from ...logs.store.faster_streams import FASTER_STREAMS, read_fastest
 from ...models.core.errors import InputError
 from ...models.core.signals import Signal, Stream
 from ...models.core.timeline import TICK_HZ
@@ -27,7 +28,7 @@ from .arguments import Json, PathLike, checked_seed, one_of
 from .importing import vehicle_attributes
 
 # Raise it when the same inputs would give another mirror, so that a stored one is not taken for it.
-METHOD_REVISION = 1
+METHOD_REVISION = 2
 READ_STREAMS = ("imu", "motors", "state", "reference")
 
 
@@ -59,7 +60,8 @@ class Settings:
     def flight(self, run: str) -> "Flight":
         """Open a run by its id or a prefix of it. A mirror's id stands for the run that it imitates."""
         resolved = self.store.resolve(run)
-        stored = self.store.read(self.store.attributes(resolved)["parent"] or resolved, READ_STREAMS)
+        flown = self.store.attributes(resolved)["parent"] or resolved
+        stored = read_fastest(self.store, flown, READ_STREAMS, self.motors)
         if stored.attributes["status"] == "recording":
             raise InputError(f"{stored.id}: still being recorded. Wait until it has landed.")
         described = stored.attributes.get("vehicle")
@@ -152,4 +154,5 @@ class Flight:
             "model_hashes": self.settings.decoder.hashes,
             "software_version": version("mirrorrig"),
             "method_revision": METHOD_REVISION,
+            **{key: value for key, value in self.run.attributes.items() if key == FASTER_STREAMS},
         } | vehicle_attributes(self.vehicle)

@@ -2,8 +2,17 @@
 
 from pathlib import Path
 
-from ...logs.importers import ImportedLog, read_log
+from ...logs.importers import ImportedLog, find_logs, read_log
+from ...logs.importers.column_map import read_column_map
+from ...logs.importers.formats import needs_columns
+from ...logs.importers.onboard import join_log
 from ...logs.store import Store, run_id
+from ...logs.store.archive import is_archive, take_in_archive
+from ...logs.store.faster_streams import FASTER_STREAMS, STANDS_IN
+from ...logs.store.nodes import plain_json
+from ...models.core.errors import InputError
+from ...models.core.progress import Progress, quietly
+from ...models.core.signals import Recording
 from ...models.quadrotor.vehicle_file import Vehicle, load_vehicle
 from .arguments import Json, PathLike
 
@@ -19,13 +28,33 @@ def vehicle_attributes(vehicle: Vehicle | None) -> Json:
 def import_log(
     file: PathLike,
     *,
+    into: str | None = None,
     vehicle: PathLike | None = None,
     columns: PathLike | None = None,
     store: PathLike | None = None,
+    progress: Progress = quietly,
 ) -> Json:
-    """Put a flight log into the store. The same file with the same settings gives the same run."""
+    """Put a flight log into the store. The same file with the same settings gives the same run.
+
+    With `into`, the log joins that run of the same flight. A zip file from `export_run` gives back its runs.
+    A folder gives `imported`, a result for each log in it, and `skipped`, those that could not be read.
+    """
+    path, column_map, opened = Path(file), Path(columns) if columns else None, Store(store)
+    if into is not None:
+        if vehicle:
+            raise InputError(
+                "--into adds to a run, whose vehicle stays. Give --vehicle to `analyze` instead."
+            )
+        return _join(path, column_map, opened, opened.resolve(into))
     described = load_vehicle(vehicle) if vehicle else None
-    return store_log(read_log(Path(file), Path(columns) if columns else None), described, Store(store))
+    if path.is_dir():
+        return _import_folder(path, column_map, described, opened, progress)
+    if is_archive(path):
+        if vehicle or columns:
+            raise InputError(f"{path}: an exported run is taken as it is. Leave out --vehicle and --columns.")
+        run, *related = take_in_archive(path, opened)
+        return _summary(run.id, "mirrorrig-zip", run.recording) | {"related": [each.id for each in related]}
+    return store_log(read_log(path, column_map), described, opened)
 
 
 def store_log(log: ImportedLog, vehicle: Vehicle | None, opened: Store) -> Json:
@@ -40,11 +69,56 @@ def store_log(log: ImportedLog, vehicle: Vehicle | None, opened: Store) -> Json:
         {"kind": "imported", "parent": None, "emulated": False, "source": log.source} | described,
         log.recording,
     )
-    streams = {name: sorted(stream.signals) for name, stream in log.recording.streams.items()}
+    told = {key: log.source[key] for key in ("firmware", "airframe", "airborne_s") if key in log.source}
+    return _summary(run, log.format, log.recording) | plain_json(told)
+
+
+def _summary(run: str, log_format: str, recording: Recording) -> Json:
     return {
         "run": run,
-        "duration_s": log.recording.duration_s,
-        "format": log.format,
-        "streams": streams,
-        "notes": list(log.recording.notes),
+        "duration_s": recording.duration_s,
+        "format": log_format,
+        "streams": {name: sorted(stream.signals) for name, stream in recording.streams.items()},
+        "notes": list(recording.notes),
+    }
+
+
+def _import_folder(
+    folder: Path, column_map: Path | None, vehicle: Vehicle | None, opened: Store, progress: Progress
+) -> Json:
+    if column_map is not None:
+        read_column_map(column_map)  # a bad one is not each file's fault
+    paths, imported, skipped = find_logs(folder), [], []
+    for index, path in enumerate(paths):
+        progress(f"Importing {path.name}", index / len(paths))
+        name = str(path.relative_to(folder))
+        try:
+            log = read_log(path, column_map if needs_columns(path) else None)
+        except InputError as error:
+            skipped.append({"file": name, "why": str(error)})
+        else:
+            imported.append({"file": name} | store_log(log, vehicle, opened))
+    if not imported:
+        why = (
+            f"none of its logs can be read. {skipped[0]['why']}"
+            if skipped
+            else "no flight log in it. Check the path."
+        )
+        raise InputError(f"{folder}: {why}")
+    return {"runs": [each["run"] for each in imported], "imported": imported, "skipped": skipped}
+
+
+def _join(path: Path, column_map: Path | None, opened: Store, run: str) -> Json:
+    log = read_log(path, column_map)
+    try:
+        alignment, streams, notes = join_log(opened, run, log)
+    except InputError as error:
+        raise InputError(f"{path}, into {run}: {error}") from None
+    own_notes = [f"In the log's own time: {note}" for note in log.recording.notes]
+    return _summary(run, log.format, Recording(streams, (*notes, *own_notes))) | {
+        "duration_s": opened.attributes(run)["duration_s"],
+        "clock": next(iter(streams.values())).attributes["clock"],
+        "log_starts_at_s": -alignment.offset_s / alignment.rate,
+        "likeness": alignment.likeness,
+        FASTER_STREAMS: [name for name, stream in streams.items() if stream.attributes[STANDS_IN]],
     }

@@ -2,14 +2,13 @@
 
 import atexit
 import gc
-from pathlib import Path
 from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
 from .. import api
-from . import calibrate, companion, live, options, train, views
+from . import calibrate, companion, live, logs, options, stand, train, views
 from .output import run
 
 app = typer.Typer(
@@ -20,9 +19,11 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 live.register(app)
+logs.register(app)
 app.add_typer(train.app, name="train")
 app.add_typer(calibrate.app, name="calibrate")
 companion.register(app)
+stand.register(app)
 
 
 def _show_version(asked: bool) -> None:
@@ -77,20 +78,6 @@ def analyze(
         ),
         as_json,
         views.analyzed,
-    )
-
-
-@app.command("import")
-def import_log(
-    file: Annotated[Path, Argument(metavar="FILE", help="A Crazyflie uSD log, or a CSV file.")],
-    vehicle: options.Vehicle = None,
-    columns: options.Columns = None,
-    store: options.Store = None,
-    as_json: options.AsJson = False,
-) -> None:
-    """Put a flight log into the store."""
-    run(
-        lambda _: api.import_log(file, vehicle=vehicle, columns=columns, store=store), as_json, views.imported
     )
 
 

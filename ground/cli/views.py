@@ -50,12 +50,6 @@ def _source_of(mirror: Result) -> str:
     return f"{count} other flight{'s' * (count > 1)}" if count else "no flight"
 
 
-def imported(result: Result) -> RenderableType:
-    streams = [f"{name}: {', '.join(signals)}" for name, signals in result["streams"].items()]
-    head = [("Run", result["run"]), ("Duration", f"{result['duration_s']:.2f} s")]
-    return _labelled(head + _listed("Streams", streams) + _listed("Notes", result["notes"]))
-
-
 def simulated(result: Result) -> RenderableType:
     return _labelled([("Run", result["run"]), ("Tracking RMSE", f"{result['position_rmse_m']:.3f} m")])
 

@@ -46,6 +46,10 @@ OTHER_FIRMWARES = {
 }
 
 
+def ardupilot_firmware(messages: Sequence[str]) -> str:
+    return next((line for line in messages if re.match(r"(Ardu|APM:)\w+ V\d", line)), "ArduPilot")
+
+
 def ardupilot_airframe(parameters: Parameters, messages: Sequence[str], mav_type: int = 0) -> Airframe:
     said = "\n".join(messages)
     if whole(parameters, "Q_ENABLE"):

@@ -9,6 +9,7 @@ from ...models.core.arrays import BoolArray, FloatArray
 from ...models.core.errors import InputError
 from ...models.core.signals import GROUNDED, OTHER_AIRFRAME, Signal, Span, Stream, longest_step_s
 from ...models.core.timeline import spans_where
+from ..store.faster_streams import ESC
 from .airframes import Airframe, Wiring
 from .draft import Draft, DraftStream, clock
 from .series import Series, carried
@@ -16,7 +17,8 @@ from .units import RATE
 from .wording import counted, listed, spans
 
 STALE_S = 1.0  # a log opens with the last value of each topic, however old
-DRIVEN_COMMAND = 0.2
+TURNING_COMMAND, DRIVEN_COMMAND = 0.02, 0.2  # a racer hovers between the two
+FASTER = 1.5
 SHORTEST_FLIGHT_S = 1.0
 
 
@@ -35,6 +37,7 @@ class AutopilotLog:
     outputs: Series | None = None  # as logged, of a vehicle that is no quad X
     voltage: Series | None = None
     on_ground: Series | None = None  # disarmed or landed, by the autopilot's own account
+    detects_landings: bool = False  # if not, `on_ground` only means disarmed
     imu_offsets: np.ndarray | None = None  # where the samples of `imu` lie in the file
     damaged_at: list[int] = field(default_factory=list)
     cut_short: bool = False
@@ -61,7 +64,7 @@ def autopilot_draft(log: AutopilotLog) -> Draft:
     for name, series in (logged | {"outputs": log.outputs}).items():
         if series is not None and len((kept := _without_stale_start(series.in_order())).time_s) > 1:
             ordered[name] = kept
-            if (dropped := len(series.time_s) - len(kept.time_s)) > 1:
+            if (dropped := len(series.time_s) - len(kept.time_s)) > 1 and name != "battery":
                 notes.append(f"{name}: {counted(dropped, 'sample')} left out, as time did not advance.")
     if not ordered.keys() & {"imu", "state", "motors"}:
         raise InputError(
@@ -69,8 +72,8 @@ def autopilot_draft(log: AutopilotLog) -> Draft:
             + (", as it is damaged or cut short" if log.cut_short or log.damaged_at else "")
             + ". Check what the autopilot is set to log, and copy the file again."
         )
-    start_s = min(series.time_s[0] for series in ordered.values())
     streams = _streams(log, ordered, notes)
+    start_s = min(each.time_s[0] for each in [*ordered.values(), *streams.values()])
     for stream in streams.values():
         stream.time_s = stream.time_s - start_s
     further = {}
@@ -79,6 +82,8 @@ def autopilot_draft(log: AutopilotLog) -> Draft:
         further["outputs"] = Stream(outputs.time_s - start_s, {"value": as_logged})
 
     lead = next(iter(ordered.values()))
+    if log.on_ground is not None:
+        log.on_ground = log.on_ground[np.argsort(log.on_ground.time_s, kind="stable")]
     grounded = _grounded(log.on_ground, lead)
     time_s = lead.time_s - start_s
     if log.airframe.other:
@@ -96,7 +101,14 @@ def autopilot_draft(log: AutopilotLog) -> Draft:
         "clocks": {"log": clock(start_s)},
     }
     end_s = max(stream.time_s[-1] for stream in streams.values())
-    return Draft(log.format, streams, settings, [*_damage_notes(log, start_s, end_s), *notes], False, further)
+    return Draft(
+        log.format,
+        streams,
+        settings,
+        [*_damage_notes(log, start_s, end_s, grounded[-1]), *notes],
+        False,
+        further,
+    )
 
 
 def _without_stale_start(series: Series) -> Series:
@@ -123,34 +135,47 @@ def _streams(log: AutopilotLog, ordered: dict[str, Series], notes: list[str]) ->
     rpm = [series.in_order() for series in log.rpm]
     if rpm and all(len(series.time_s) > 1 for series in rpm):
         motors = streams.setdefault("motors", DraftStream(rpm[0].time_s))
-        motors.signals["speed"] = np.abs(np.hstack([each.held(motors.time_s) for each in rpm])) * RATE["rpm"]
+        motors.signals["speed"] = _speeds(rpm, motors.time_s)
+        if FASTER * rpm[0].step_s < Series(motors.time_s, motors.time_s).step_s:
+            within_s = rpm[0].time_s[rpm[0].time_s >= motors.time_s[0]]
+            streams[ESC] = DraftStream(within_s, {"speed": _speeds(rpm, within_s)})
+            notes.append(
+                f"Rotor speeds are logged at {1 / rpm[0].step_s:.0f} Hz, faster than the commands. Decode with "
+                "--motors speed to use them."
+            )
     if (voltage := ordered.get("battery")) and (voltage.values > 0).any():
         volts = np.where(voltage.values > 0, voltage.values, np.nan)
         streams["battery"] = DraftStream(voltage.time_s, {"voltage": volts})
     return streams
 
 
+def _speeds(rpm: list[Series], time_s: FloatArray) -> FloatArray:
+    return np.abs(np.hstack([each.held(time_s) for each in rpm])) * RATE["rpm"]
+
+
 def _grounded(on_ground: Series | None, lead: Series) -> BoolArray:
     """At each of the lead's times. A take-off may have been lost in a gap, so nothing said outlasts one."""
-    if on_ground is None or not len(on_ground.time_s):
+    if on_ground is None:
         return np.zeros(len(lead.time_s), bool)
-    said = on_ground[np.argsort(on_ground.time_s, kind="stable")]
-    said_s = Series(said.time_s, said.time_s).last_said(lead.time_s)
+    said_s = Series(on_ground.time_s, on_ground.time_s).last_said(lead.time_s)
     after_gap = np.diff(lead.time_s, prepend=lead.time_s[0]) > longest_step_s(lead.step_s)
     gap_end_s = np.maximum.accumulate(np.where(after_gap, lead.time_s, -np.inf))
-    return (said.last_said(lead.time_s) > 0) & (said_s >= gap_end_s)
+    return on_ground.last_said(lead.time_s) & (said_s >= gap_end_s)
 
 
 def _airborne(
     log: AutopilotLog, command: Series | None, time_s: FloatArray, grounded: BoolArray, start_s: float
 ) -> list[Span] | None:
     """Where the autopilot does not call itself landed and the motors are driven. None if nothing tells."""
-    if command is None and log.on_ground is None:
+    if command is None and not log.detects_landings:
         return None
     flying = ~grounded
     if command is not None:
-        driven = command.last_said(time_s).max(axis=1) > DRIVEN_COMMAND
-        flying &= driven
+        # After a gap, the autopilot may be landed without saying so again.
+        is_sure = log.detects_landings and log.on_ground is not None and ~log.on_ground.last_said(time_s)
+        flying &= command.last_said(time_s).mean(axis=1) > np.where(is_sure, TURNING_COMMAND, DRIVEN_COMMAND)
+    elif log.on_ground is not None:
+        flying &= ~log.on_ground.last_said(time_s)
     found: list[Span] = []
     for span in spans_where(flying, time_s - start_s):
         if found and span.start_s - found[-1].end_s < SHORTEST_FLIGHT_S:  # a moment of free fall
@@ -159,7 +184,7 @@ def _airborne(
     return [span for span in found if span.end_s - span.start_s >= SHORTEST_FLIGHT_S]
 
 
-def _damage_notes(log: AutopilotLog, start_s: float, end_s: float) -> list[str]:
+def _damage_notes(log: AutopilotLog, start_s: float, end_s: float, ends_on_ground: bool) -> list[str]:
     notes = []
     if log.damaged_at and log.imu is not None and log.imu_offsets is not None:
         imu = Series(log.imu.time_s - start_s, log.imu_offsets).in_order()
@@ -170,5 +195,10 @@ def _damage_notes(log: AutopilotLog, start_s: float, end_s: float) -> list[str]:
     elif log.damaged_at:
         notes.append(f"The file is damaged in {counted(len(log.damaged_at), 'place')}.")
     if log.cut_short:
-        notes.append(f"The log is cut short at {end_s:.2f} s, so the flight may have gone on for longer.")
+        meaning = (
+            "with the vehicle on the ground"
+            if ends_on_ground
+            else "so the flight may have gone on for longer"
+        )
+        notes.append(f"The log is cut short at {end_s:.2f} s, {meaning}.")
     return notes

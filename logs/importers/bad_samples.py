@@ -9,6 +9,7 @@ from ...models.core.arrays import BoolArray, FloatArray
 from ...models.core.errors import InputError
 from ...models.core.rotations import turn_between
 from ...models.core.signals import GRAVITY_M_S2, Recording, Stream, standard_stream
+from ..store.faster_streams import ESC
 from .draft import Draft, DraftStream
 from .setpoints import mark_unset_reference
 from .speed_sensors import mark_faulty_speed_sensors
@@ -64,7 +65,7 @@ def mark_bad_samples(draft: Draft) -> Recording:
             notes += mark_unset_reference(stream)
         notes += _drop_empty_signals(name, stream)
         if stream.signals:
-            standard = standard_stream(name, stream.time_s, **stream.signals)
+            standard = standard_stream("motors" if name == ESC else name, stream.time_s, **stream.signals)
             streams[name] = Stream(standard.time_s, standard.signals, stream.attributes)
     if not streams.keys() - {"battery", "reference"}:
         raise InputError(

@@ -7,9 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from ...models.core.arrays import FloatArray
+from ...models.core.errors import InputError
 from ...models.core.frames import attitude_from_euler
 from .airframes import Airframe, Parameters, Wiring, whole, with_rotors
-from .ardupilot_setup import ardupilot_airframe, ardupilot_wiring
+from .ardupilot_setup import ardupilot_airframe, ardupilot_firmware, ardupilot_wiring
 from .autopilot_log import AutopilotLog, autopilot_draft
 from .dataflash_records import DataflashFile, parse_binary, parse_text
 from .draft import Draft
@@ -46,8 +47,11 @@ def _draft(file: DataflashFile, name: str) -> Draft:
         parameters = dict(zip(_texts(table["Name"]), table["Value"].tolist(), strict=True))
     said = _texts(file.messages.get("MSG", {}).get("Message", np.empty(0)))
     timed = {key: table for key, table in file.messages.items() if table.keys() & {"TimeUS", "TimeMS"}}
-    firmware = next((line for line in said if re.match(r"(Ardu|APM:)\w+ V\d", line)), "ArduPilot")
-    log = AutopilotLog(name, firmware, ardupilot_airframe(parameters, said))
+    if not timed and file.messages.keys() & {"IMU", "ATT"}:
+        raise InputError(
+            "its messages have no times, as before ArduPilot 3.1. Import the flight's tlog instead."
+        )
+    log = AutopilotLog(name, ardupilot_firmware(said), ardupilot_airframe(parameters, said))
     log.damaged_at, log.cut_short = file.damaged_at, file.cut_short
 
     if imu := _imu(timed, parameters):
@@ -58,6 +62,7 @@ def _draft(file: DataflashFile, name: str) -> Draft:
     log.motion, log.voltage = _motion(timed, parameters), _voltage(timed)
     if log.imu and log.imu_offsets is not None and has(events := file.messages.get("EV", {}), "Id"):
         log.on_ground = _on_ground(events, Series(log.imu_offsets, log.imu.time_s))
+        log.detects_landings = NOT_LANDED in events["Id"]
     _read_motors(timed, parameters, log)
     return autopilot_draft(log)
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from ...models.core.errors import InputError
 from ...models.core.signals import Recording
+from ..store.nodes import METADATA
 from .bad_samples import mark_bad_samples
 from .column_map import ColumnMap, read_column_map
 from .csv_log import is_text, read_csv_log
@@ -77,10 +78,18 @@ def find_logs(folder: Path) -> list[Path]:
         folders[:] = [
             name
             for name in folders
-            if name[0] != "." and not os.path.exists(Path(parent, name, "zarr.json"))  # noqa: PTH110
+            if name[0] != "." and not os.path.exists(Path(parent, name, METADATA))  # noqa: PTH110
         ]
         found += [Path(parent, name) for name in files if name[0] != "." and _is_log(Path(parent, name))]
     return sorted(found)
+
+
+def needs_columns(path: Path) -> bool:
+    """Whether a column map applies to this file. In a folder, one is given for the CSV files alone."""
+    try:
+        return _format_of(path) == CSV
+    except OSError:
+        return False
 
 
 def _is_log(path: Path) -> bool:

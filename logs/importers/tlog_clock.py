@@ -26,6 +26,11 @@ class TlogClock:
         # After a long silence, a restarted clock may have passed its old reading.
         restarts = (steps_s < -RESTART_S) | (np.abs(waits_s - steps_s) > np.maximum(10, waits_s / 2))
         steps_s[restarts] = waits_s[restarts]
+        time_s = self._stamps_s[0] + np.append(0, np.cumsum(steps_s))
+        # Each part is placed by its least delayed message, but never over the part before it.
+        firsts = np.flatnonzero(np.append(True, restarts))
+        delays_s = np.minimum.reduceat(self._arrival_s - time_s, firsts)
+        steps_s[restarts] = (steps_s[restarts] + np.diff(delays_s)).clip(RESTART_S)
         self._time_s = self._stamps_s[0] + np.append(0, np.cumsum(steps_s))
         self.restarts = int(restarts.sum())
 

@@ -1,6 +1,5 @@
 """Importing a ground station's MAVLink tlog, of either autopilot."""
 
-import re
 from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,7 +9,7 @@ import numpy as np
 from ...models.core.errors import InputError
 from ...models.core.frames import attitude_from_euler
 from .airframes import Parameters, Wiring
-from .ardupilot_setup import ardupilot_airframe, ardupilot_wiring
+from .ardupilot_setup import ardupilot_airframe, ardupilot_firmware, ardupilot_wiring
 from .autopilot_log import AutopilotLog, autopilot_draft
 from .draft import Draft
 from .px4_setup import px4_airframe, px4_wirings
@@ -51,8 +50,7 @@ def read_tlog(path: Path) -> Draft:
     airframe = (
         px4_airframe(parameters, mav_type) if is_px4 else ardupilot_airframe(parameters, said, mav_type)
     )
-    banner = next((line for line in said if re.match(r"(Ardu|APM:)\w+ V\d", line)), "ArduPilot")
-    log = AutopilotLog("mavlink-tlog", "PX4" if is_px4 else banner, airframe, notes=notes)
+    log = AutopilotLog("mavlink-tlog", "PX4" if is_px4 else ardupilot_firmware(said), airframe, notes=notes)
     log.damaged_at, log.cut_short = file.damaged_at, file.cut_short
 
     def most_frequent(*names: str) -> str | None:
@@ -65,8 +63,8 @@ def read_tlog(path: Path) -> Draft:
     clock = TlogClock(messages[attitude or imu or "HEARTBEAT"])
     if clock.restarts:
         log.notes.append(
-            f"The vehicle's clock starts again {counted(clock.restarts, 'time')}. The parts are placed by the "
-            "ground station's clock."
+            f"The vehicle's clock starts again {counted(clock.restarts, 'time')}. The parts are placed by "
+            "the ground station's clock."
         )
 
     def series(table: Table, *fields: str) -> Series:
@@ -89,7 +87,7 @@ def read_tlog(path: Path) -> Draft:
         log.motion = series(table, "x", "y", "z", "vx", "vy", "vz")
     if table := messages.get("SYS_STATUS"):
         log.voltage = Series(clock.time_s(table), table["voltage_battery"] % UNKNOWN_MILLIVOLTS / 1e3)
-    log.on_ground = _on_ground(messages, clock, is_px4)
+    log.on_ground, log.detects_landings = _on_ground(messages, clock, is_px4)
     _read_motors(messages, parameters, clock, log, is_px4)
     return autopilot_draft(log)
 
@@ -129,14 +127,13 @@ def _parameters(table: Table | None, is_px4: bool) -> Parameters:
     return dict(zip(names, numbers.tolist(), strict=True))
 
 
-def _on_ground(messages: Messages, clock: TlogClock, is_px4: bool) -> Series:
+def _on_ground(messages: Messages, clock: TlogClock, is_px4: bool) -> tuple[Series, bool]:
     if (table := messages.get("EXTENDED_SYS_STATE")) and (table["landed_state"] > ON_GROUND).any():
-        return Series(clock.time_s(table), table["landed_state"] == ON_GROUND)
+        return Series(clock.time_s(table), table["landed_state"] == ON_GROUND), True
     table = messages["HEARTBEAT"]
-    has_landed = (table["system_status"] == STANDBY) & (
-        not is_px4 and (table["system_status"] > STANDBY).any()
-    )
-    return Series(clock.time_s(table), (table["base_mode"] & ARMED == 0) | has_landed)
+    detects = not is_px4 and bool((table["system_status"] > STANDBY).any())  # a landed copter stands by
+    has_landed = (table["system_status"] == STANDBY) & detects
+    return Series(clock.time_s(table), (table["base_mode"] & ARMED == 0) | has_landed), detects
 
 
 def _read_motors(

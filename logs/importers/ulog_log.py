@@ -6,7 +6,7 @@ import numpy as np
 
 from ...models.core.arrays import FloatArray
 from .airframes import Wiring
-from .autopilot_log import AutopilotLog, autopilot_draft
+from .autopilot_log import FASTER, AutopilotLog, autopilot_draft
 from .draft import Draft
 from .px4_setup import FIRST_MOTOR_FUNCTION, allocates, px4_airframe, px4_wirings, signal_for_thrust
 from .records import OFFSET, Table, columns, has
@@ -21,7 +21,6 @@ TOPICS = (
 VALID_FLAGS = ("xy_valid", "z_valid", "v_xy_valid", "v_z_valid")
 RESET_COUNTERS = ("xy_reset_counter", "z_reset_counter", "vxy_reset_counter", "vz_reset_counter")
 STOPS = ("manual_lockdown", "kill", "force_failsafe", "termination")  # each has had two names
-FASTER = 1.5
 
 
 def read_ulog(path: Path) -> Draft:
@@ -40,7 +39,7 @@ def read_ulog(path: Path) -> Draft:
         log.motion = _motion(table)
     if table := _first(file, "battery_status", "voltage_v"):
         log.voltage = Series(_time_s(table), table["voltage_v"].astype(float))
-    log.on_ground = _on_ground(file)
+    _read_ground_state(file, log)
     if not log.airframe.other:
         _read_motors(file, log)
     elif table := _first(file, "actuator_outputs", "output[0]"):
@@ -82,17 +81,17 @@ def _motion(table: Table) -> Series:
     return motion
 
 
-def _on_ground(file: UlogFile) -> Series | None:
+def _read_ground_state(file: UlogFile, log: AutopilotLog) -> None:
     said = []
     if table := _first(file, "actuator_armed", "armed"):
         said.append(Series(_time_s(table), table["armed"] == 0))
     # The detector sleeps through a flight whose motors are commanded from outside.
     if (table := _first(file, "vehicle_land_detected", "landed")) and not table["landed"].all():
         said.append(Series(_time_s(table), table["landed"] != 0))
-    if not said:
-        return None
-    time_s = np.unique(np.concatenate([each.time_s for each in said]))
-    return Series(time_s, np.any([each.last_said(time_s) for each in said], axis=0))
+        log.detects_landings = True
+    if said:
+        time_s = np.unique(np.concatenate([each.time_s for each in said]))
+        log.on_ground = Series(time_s, np.any([each.last_said(time_s) for each in said], axis=0))
 
 
 def _read_motors(file: UlogFile, log: AutopilotLog) -> None:

@@ -65,7 +65,7 @@ def receive_runs(into: Store, offers: IO[bytes], answers: IO[bytes]) -> Received
     try:
         while "done" not in (message := _hear(offers)):
             if "offer" in message:
-                _say(answers, sha256=_keep(into, _unpack(message["offer"], offers), message, received))
+                _say(answers, sha256=_keep(into, unpack_run(message["offer"], offers), message, received))
             elif "removed" in message:
                 received.runs.append(str(message["removed"]))
             elif "failed" in message:
@@ -78,8 +78,8 @@ def receive_runs(into: Store, offers: IO[bytes], answers: IO[bytes]) -> Received
 
 
 def content_hash(run: Run) -> str:
-    digest = hashlib.sha256(json.dumps(_describe(run), sort_keys=True).encode())
-    for values in _array_bytes(run):
+    digest = hashlib.sha256(json.dumps(describe_run(run), sort_keys=True).encode())
+    for values in array_bytes(run):
         digest.update(values)
     return digest.hexdigest()
 
@@ -91,8 +91,8 @@ def _offer(store: Store, run_id: str, answers: IO[bytes], out: IO[bytes]) -> Non
         _say(out, left=run_id, why=str(error))
         return
     sha256 = content_hash(run)
-    _say(out, offer=_describe(run), sha256=sha256)
-    out.writelines(_array_bytes(run))
+    _say(out, offer=describe_run(run), sha256=sha256)
+    out.writelines(array_bytes(run))
     out.flush()
     if _hear(answers)["sha256"] != sha256:
         _say(out, failed=run_id, why="its copy here differs from it. Delete the copy, and check the disk.")
@@ -139,7 +139,7 @@ def _signals(stream: Stream) -> list[tuple[str, Signal]]:
     return [("time", Signal(stream.time_s, "s", ("time",))), *sorted(stream.signals.items())]
 
 
-def _describe(run: Run) -> dict[str, Any]:
+def describe_run(run: Run) -> dict[str, Any]:
     streams = [
         {
             "name": name,
@@ -154,13 +154,13 @@ def _describe(run: Run) -> dict[str, Any]:
     return {"id": run.id, "attributes": run.attributes, "streams": streams}
 
 
-def _array_bytes(run: Run) -> Iterator[bytes]:
+def array_bytes(run: Run) -> Iterator[bytes]:
     for _, stream in sorted(run.recording.streams.items()):
         for _, signal in _signals(stream):
             yield signal.values.astype(signal.values.dtype.newbyteorder("<"), copy=False).tobytes()
 
 
-def _unpack(described: dict[str, Any], source: IO[bytes]) -> Run:
+def unpack_run(described: dict[str, Any], source: IO[bytes]) -> Run:
     streams = {}
     for stream in described["streams"]:
         signals = {}

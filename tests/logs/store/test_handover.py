@@ -57,8 +57,8 @@ def move(forked, survives):
 
 def offered(run):
     """What a sender would write for this run."""
-    offer = {"offer": handover._describe(run), "sha256": handover.content_hash(run)}
-    return GREETING + json.dumps(offer).encode() + b"\n" + b"".join(handover._array_bytes(run))
+    offer = {"offer": handover.describe_run(run), "sha256": handover.content_hash(run)}
+    return GREETING + json.dumps(offer).encode() + b"\n" + b"".join(handover.array_bytes(run))
 
 
 @pytest.mark.parametrize("side", ["sender", "receiver"])
