@@ -19,7 +19,7 @@ from ...models.core.signals import MOTOR_ORDER
 from ...models.networks.network import Policy
 from ...models.quadrotor.disturbances import with_battery_sag, with_payload, with_weak_rotor
 from ...models.quadrotor.fleet import OUTER_STEPS, STEP_S, Fleet, Setup, channel_rows
-from ...models.quadrotor.parameters import Parameters, command_for_thrust, thrust_for_command
+from ...models.quadrotor.parameters import MIXER, Parameters, command_for_thrust, thrust_for_command
 from ...models.quadrotor.pilot import Pilot
 from ...models.quadrotor.population import INDOOR_SENSORS, indoor_air
 from ...models.quadrotor.settings import OuterGains, RateGains
@@ -29,6 +29,7 @@ TICK_S = OUTER_STEPS * STEP_S
 FULL_CELL_V, EMPTY_CELL_V = 4.15, 3.2
 ENDURANCE_S = 3600.0  # generous, so that only a fault or a very long day empties it
 LOADED_DROP_V = 0.25  # for each cell, at full command
+CLAMP_M_S2 = 1000.0  # presses it onto the floor, where it neither moves nor turns
 
 _CHANNELS = ("position", "velocity", "attitude", "gyro", "accel", "motor_command", "rotor_speed")
 _ROWS = channel_rows(_CHANNELS)
@@ -45,6 +46,8 @@ class Airframe:
         self._vehicle = self._actual = vehicle
         self._belief = vehicle.dynamics()
         self._charge, self._sag = 1.0, 0.0
+        self._clamped = False
+        self._events: Sequence[Event] = ()
         proportional = RateGains.for_vehicle(self._belief).proportional * (1.25, 1.25, 1.5)
         rate_gains = RateGains(proportional, integral=1.5 * proportional)
         stiffness = float(np.clip(0.11 / vehicle.motor_time_constant[0], 1.0, 2.0) ** 0.7)
@@ -78,6 +81,18 @@ class Airframe:
     @property
     def rotor_speed_rad_s(self) -> FloatArray:
         return self._speed_fraction * self._actual.top_speed[0]
+
+    @property
+    def load(self) -> FloatArray:
+        """What the rotors put on a stand: thrust in N, and torque about z in N m."""
+        thrusts_n = self._fleet.read("rotor_thrust")[0] * self._actual.mass[0]
+        return MIXER[[0, 3]] @ thrusts_n * (1.0, self._actual.torque_per_thrust[0])
+
+    @property
+    def full_load(self) -> FloatArray:
+        """The most of each."""
+        thrust_n = self._belief.thrust_per_mass.sum() * self._vehicle.mass[0]
+        return thrust_n * np.array([1.0, self._vehicle.torque_per_thrust[0] / 2])
 
     @property
     def battery_fraction(self) -> float:
@@ -138,8 +153,13 @@ class Airframe:
         self._floor_m = height_m
         self._fleet.write("floor", height_m)
 
+    def clamp(self, clamped: bool) -> None:
+        self._clamped = clamped
+        self.set_events(self._events)
+
     def set_events(self, events: Sequence[Event]) -> None:
         """Make the vehicle and its air what these events, and no others, make them."""
+        self._events = events
         actual, wind, force, self._sag = self._vehicle, np.zeros(3), np.zeros(3), 0.0
         for event in events:
             if event.kind == "payload":
@@ -156,7 +176,8 @@ class Airframe:
             force += event.force_n or 0.0
         self._actual = with_battery_sag(actual, self._sag)
         self._fleet.set_dynamics(self._actual.dynamics())
-        self._fleet.set_air(indoor_air(self._belief).replace(wind=wind, push=force / actual.mass[0]))
+        push = force / actual.mass[0] - (0.0, 0.0, CLAMP_M_S2 * self._clamped)
+        self._fleet.set_air(indoor_air(self._belief).replace(wind=wind, push=push))
 
     def tick(self) -> None:
         """Advance by `TICK_S`."""

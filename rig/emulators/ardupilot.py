@@ -27,6 +27,7 @@ from .mavlink_flight import PositionTarget, ThrustTarget, position_target, thrus
 GPS = 3  # as a source of the estimator
 POSES_UNHEALTHY_S, POSITION_LOST_S, ESTIMATOR_FAILSAFE_S = 0.3, 7.0, 1.0
 LAND_PAUSE_S = 4.0
+LONGEST_TEST_S = 600.0
 CONTINUE_UNDER_PILOT = 16  # in FS_OPTIONS
 
 
@@ -42,6 +43,7 @@ class ArduCopterFirmware(MavlinkFirmware):
         self._home_height_m = self._spooled_s = self._running_s = 0.0
         self._pause_until_s = -math.inf
         self._taking_off = False
+        self._test_order: tuple[int, float] | None = None  # a rotor, and its command
         endpoint = self.endpoint
         endpoint.handlers |= {
             "HEARTBEAT": self._take_heartbeat,
@@ -56,6 +58,7 @@ class ArduCopterFirmware(MavlinkFirmware):
             ),
             mavlink.MAV_CMD_NAV_TAKEOFF: self._take_off,
             mavlink.MAV_CMD_DO_FLIGHTTERMINATION: self._terminate,
+            mavlink.MAV_CMD_DO_MOTOR_TEST: self._test_motor,
             mavlink.MAV_CMD_RUN_PREARM_CHECKS: self._report_checks,
         }
         endpoint.senders = {
@@ -120,6 +123,28 @@ class ArduCopterFirmware(MavlinkFirmware):
             return FAILED
         self.disarm()
         return ACCEPTED
+
+    def _test_motor(self, message: Message) -> int:
+        """Each order replaces the last. A motor keeps what it was given until the whole test ends."""
+        if not (self.landed and self.safety_switch_pressed):
+            self.endpoint.say(f"Motor Test: {'Safety switch' if self.landed else 'vehicle not landed'}")
+            return FAILED
+        low, high = self.parameters["MOT_PWM_MIN"], self.parameters["MOT_PWM_MAX"]
+        by_pulse = message.param2 == mavlink.MOTOR_TEST_THROTTLE_PWM
+        pulse_us = message.param3 if by_pulse else low + (high - low) * message.param3 / 100
+        usable = message.param2 in (0, 1) and 800 <= pulse_us <= 2200 and message.param4 > 0
+        self.test_ends_s = self.now_s + (min(message.param4, LONGEST_TEST_S) if usable else 0.0)
+        self._test_order = (int(message.param1) - 1, min(max((pulse_us - low) / max(high - low, 1), 0), 1))
+        return ACCEPTED
+
+    def tick(self) -> None:
+        if self._test_order:
+            (rotor, self.tested[rotor]), self._test_order = self._test_order, None
+        super().tick()
+
+    def shows_armed(self) -> bool:
+        """A motor test arms the motors alone, so a disarm finds nothing to do."""
+        return self.armed or bool(self.tested)
 
     def _set_origin(self, message: Message) -> None:
         if self._origin is None and (message.latitude or message.longitude):

@@ -13,6 +13,7 @@ from ...models.core.seeds import generator
 from ...models.networks.network import Policy
 from ...models.quadrotor.vehicle_file import Vehicle
 from .airframe import TICK_S, Airframe
+from .stand import Stand
 from .wire import Address, Wire, loopback_socket, waiting_datagrams
 
 WATCHER_TIMEOUT_S = 3.0
@@ -46,7 +47,9 @@ class Emulator:
     """Beside the firmware's wire it has a second loopback port, which stands for the room and takes JSON.
 
     `{"event": {...}}` starts an event now, `{"calm": true}` ends those, and `{"watch": true}` asks for
-    motion-capture poses for the next few seconds. Events given here count their time from the first lift-off.
+    motion-capture poses for the next few seconds. `{"stand": true}` clamps it to a thrust stand, for as long
+    or while its motors turn, and is answered with the load cell's settings.
+    Events given here count their time from the first lift-off.
     """
 
     def __init__(
@@ -73,6 +76,8 @@ class Emulator:
         self._active: list[Event] = []
         self._watchers: dict[Address, float] = {}
         self._pose, self._mocap_rng = b"", generator(seed, "mocap")
+        self.stand: Stand | None = None
+        self._stand_asked_s, self._stand_rng = 0.0, generator(seed, "stand")
 
     def start_event(self, event: Event) -> None:
         self._asked.append((self.airframe.time_s, event))
@@ -86,6 +91,7 @@ class Emulator:
             self.firmware.tick()
             self.airframe.tick()
             self._show_pose()
+            self._work_stand()
             self._listen()
 
     def serve(self, stopped: Callable[[], bool]) -> None:
@@ -98,6 +104,7 @@ class Emulator:
     def close(self) -> None:
         self.wire.socket.close()
         self._room.close()
+        self._leave_stand()
 
     def _listen(self) -> None:
         for datagram, sender in waiting_datagrams(self._room):
@@ -111,8 +118,32 @@ class Emulator:
                 self._asked.clear()
             if request.get("watch"):
                 self._watchers[sender] = self.airframe.time_s
+            if request.get("stand") and self.airframe.landed:
+                self._room.sendto(json.dumps(self._mount().settings).encode(), sender)
         for datagram in self.wire.receive(self.airframe.time_s):
             self.firmware.receive(datagram)
+
+    def _mount(self) -> Stand:
+        self._stand_asked_s = self.airframe.time_s
+        if self.stand is None:
+            self.stand = Stand(self.airframe, self._stand_rng)
+            self.airframe.clamp(True)
+        return self.stand
+
+    def _work_stand(self) -> None:
+        if self.stand is None:
+            return
+        self.stand.tick()
+        if self.airframe.motor_command.any():
+            self._stand_asked_s = self.airframe.time_s
+        elif self.airframe.time_s - self._stand_asked_s > WATCHER_TIMEOUT_S:
+            self._leave_stand()
+
+    def _leave_stand(self) -> None:
+        if self.stand is not None:
+            self.stand.close()
+            self.stand = None
+            self.airframe.clamp(False)
 
     def _update_events(self) -> None:
         now_s = self.airframe.time_s

@@ -33,7 +33,10 @@ _PLACE = mavlink.ESTIMATOR_VELOCITY_HORIZ | mavlink.ESTIMATOR_POS_HORIZ_REL | ma
 
 
 class MavlinkFirmware(ABC):
-    """`transmitter` says whether a pilot's radio is on, with its sticks centred."""
+    """`transmitter` says whether a pilot's radio is on, with its sticks centred.
+
+    `tested` holds the commands of a motor test, by our rotors. A rotor that it lacks is off.
+    """
 
     autopilot: ClassVar[int]
     version: ClassVar[tuple[int, int, int]]
@@ -48,8 +51,10 @@ class MavlinkFirmware(ABC):
         integers = {**factory[mavlink.MAV_PARAM_TYPE_INT32], EMULATOR_PARAMETER: board.emulator_port}
         self.endpoint = Endpoint(board.wire, {**factory, mavlink.MAV_PARAM_TYPE_INT32: integers}, bytewise)
         self.parameters, self.mav = self.endpoint.parameters, self.endpoint.mav
-        self.transmitter = True
+        self.transmitter = self.safety_switch_pressed = True
         self.mode, self.armed = mode, False
+        self.tested: dict[int, float] = {}
+        self.test_ends_s = -math.inf
         self.landed = True  # the land detector's opinion
         self.target: PositionTarget | ThrustTarget | None = None
         self.target_s = self.armed_s = self.landed_s = self.pose_s = -math.inf
@@ -86,8 +91,10 @@ class MavlinkFirmware(ABC):
         self.check_failsafes()
         if self.armed:
             self._detect_landing(self.fly())
+        if self.now_s >= self.test_ends_s:
+            self.tested.clear()
         if not self.armed:
-            self.airframe.drive_motors(0.0)
+            self.airframe.drive_motors([self.tested.get(rotor, 0.0) for rotor in range(4)])
         self.endpoint.tick()
 
     def take_over(self) -> None:
@@ -160,8 +167,11 @@ class MavlinkFirmware(ABC):
     def rpm(self, rotor: int | None) -> int:
         return 0 if rotor is None else round(self.airframe.rotor_speed_rad_s[rotor] / RAD_S_PER_RPM)
 
+    def shows_armed(self) -> bool:
+        return self.armed
+
     def send_heartbeat(self) -> None:
-        flags = mavlink.MAV_MODE_FLAG_CUSTOM_MODE_ENABLED | (ARMED if self.armed else 0)
+        flags = mavlink.MAV_MODE_FLAG_CUSTOM_MODE_ENABLED | (ARMED if self.shows_armed() else 0)
         self.mav.heartbeat_send(
             mavlink.MAV_TYPE_QUADROTOR, self.autopilot, flags, self.mode, self.system_status()
         )

@@ -16,54 +16,12 @@ from .mavlink_flight import (
     thrust_for_signal,
     thrust_target,
 )
+from .px4_factory import FACTORY, PINS
 
 POSES_LOST_S = 0.4
+LONGEST_TEST_S = 3.0
 RAMP_SHARE_TO_HOVER = 0.45  # of MPC_TKO_RAMP_T, at the factory's gains and limits
-_PINS = range(1, 9)
 _ON_OFFBOARD_LOSS = {3: RETURN, 4: LAND, 5: HOLD, 6: TERMINATION}  # the rest need a pilot
-
-FACTORY = {
-    mavlink.MAV_PARAM_TYPE_INT32: {
-        "COM_OBL_RC_ACT": 0,
-        "NAV_RCL_ACT": 2,
-        "NAV_DLL_ACT": 0,
-        "GF_ACTION": 2,
-        "COM_LOW_BAT_ACT": 0,
-        "COM_FLTT_LOW_ACT": 3,
-        "COM_FLT_TIME_MAX": -1,
-        "COM_WIND_MAX_ACT": 0,
-        "COM_IMB_PROP_ACT": 0,
-        "COM_ACT_FAIL_ACT": 0,
-        "BAT1_N_CELLS": 0,
-        "MAV_FWDEXTSP": 1,
-        "EKF2_EV_CTRL": 15,
-        "EKF2_GPS_CTRL": 7,
-        "EKF2_HGT_REF": 1,
-        "EKF2_NOAID_TOUT": 5_000_000,
-        "SYS_AUTOSTART": 4001,
-        "CA_ROTOR_COUNT": 4,
-        "PWM_MAIN_TIM0": 400,
-        **{f"PWM_MAIN_FUNC{pin}": FIRST_MOTOR_FUNCTION + pin - 1 if pin <= 4 else 0 for pin in _PINS},
-        **{f"PWM_MAIN_DIS{pin}": 1000 for pin in _PINS},
-        **{f"PWM_MAIN_MIN{pin}": 1100 for pin in _PINS},
-        **{f"PWM_MAIN_MAX{pin}": 1900 for pin in _PINS},
-    },
-    mavlink.MAV_PARAM_TYPE_REAL32: {
-        "COM_OF_LOSS_T": 1.0,
-        "COM_DISARM_LAND": 2.0,
-        "COM_DISARM_PRFLT": 10.0,
-        "COM_SPOOLUP_TIME": 1.0,
-        "MPC_TKO_RAMP_T": 3.0,
-        "MPC_LAND_SPEED": 0.7,
-        "MPC_MANTHR_MIN": 0.08,
-        "LNDMC_Z_VEL_MAX": 0.25,
-        "THR_MDL_FAC": 0.0,
-        "DSHOT_MIN": 0.055,
-        **{f"CA_ROTOR{rotor}_PX": value for rotor, value in enumerate((1.0, -1.0, 1.0, -1.0))},
-        **{f"CA_ROTOR{rotor}_PY": value for rotor, value in enumerate((1.0, -1.0, -1.0, 1.0))},
-        **{f"CA_ROTOR{rotor}_KM": value for rotor, value in enumerate((0.05, 0.05, -0.05, -0.05))},
-    },
-}
 
 
 class Px4Firmware(MavlinkFirmware):
@@ -87,6 +45,7 @@ class Px4Firmware(MavlinkFirmware):
         endpoint.commands |= {
             mavlink.MAV_CMD_DO_SET_MODE: self._set_mode,
             mavlink.MAV_CMD_DO_FLIGHTTERMINATION: self._terminate,
+            mavlink.MAV_CMD_ACTUATOR_TEST: self._test_actuator,
         }
         endpoint.senders = {
             mavlink.MAVLINK_MSG_ID_HIGHRES_IMU: self._send_imu,
@@ -142,6 +101,21 @@ class Px4Firmware(MavlinkFirmware):
     def _terminate(self, message: Message) -> int:
         accepted = self.armed and message.param1 > 0.5 and self.choose_mode(TERMINATION)
         return ACCEPTED if accepted else mavlink.MAV_RESULT_DENIED
+
+    def _test_actuator(self, message: Message) -> int:
+        """One timer serves all motors, and a disarm does not touch it."""
+        if self.armed or not self.safety_switch_pressed or self.parameters["COM_MOT_TEST_EN"] != 1:
+            return mavlink.MAV_RESULT_DENIED
+        if message.param5 not in (1, 2, 3, 4):
+            return mavlink.MAV_RESULT_UNSUPPORTED
+        rotor = MOTOR_ROTORS[int(message.param5) - 1]
+        if message.param2 > 0:
+            self.test_ends_s = self.now_s + min(message.param2, LONGEST_TEST_S)
+        if message.param2 > 0 and message.param1 >= 0:
+            self.tested[rotor] = signal_for_thrust(min(message.param1, 1.0), self.parameters["THR_MDL_FAC"])
+        else:
+            self.tested.pop(rotor, None)
+        return ACCEPTED
 
     def _take_target(self, target: PositionTarget | ThrustTarget | None) -> None:
         if target is not None and self.parameters["MAV_FWDEXTSP"]:
@@ -249,14 +223,15 @@ class Px4Firmware(MavlinkFirmware):
             off, low, high = 0, int(values["DSHOT_MIN"] * DSHOT_TOP), DSHOT_TOP
         else:
             off, low, high = (values[f"PWM_MAIN_{part}{pin}"] for part in ("DIS", "MIN", "MAX"))
-        return low + (high - low) * self.airframe.motor_command[rotor] if self.armed else off
+        live = self.armed or rotor in self.tested
+        return low + (high - low) * self.airframe.motor_command[rotor] if live else off
 
     def _send_imu(self) -> None:
         accel, gyro = flipped(self.airframe.accel), flipped(self.airframe.gyro)
         self.mav.highres_imu_send(self.now_us, *accel, *gyro, *[0.0] * 7, fields_updated=0x3F)
 
     def _send_speeds(self) -> None:
-        rpm = [self.rpm(rotor) for pin in _PINS if (rotor := self._rotor_on(pin)) is not None]
+        rpm = [self.rpm(rotor) for pin in PINS if (rotor := self._rotor_on(pin)) is not None]
         self.mav.send(
             EscStatus(self.now_us, [*rpm, 0, 0, 0, 0][:4], [self.airframe.battery_v] * 4, [0] * 4, 0)
         )

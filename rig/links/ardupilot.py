@@ -79,6 +79,8 @@ class ArduCopter(Autopilot):
     land_mode, land_mode_arguments = LAND, (LAND,)
     needs_take_off_command = True
     checks_hold_for_any_mode = True
+    motor_test_command = mavlink.MAV_CMD_DO_MOTOR_TEST
+    motor_test_fix = "Let it finish starting, press its safety switch, and release its emergency stop."
 
     def inspect(self, with_mocap: bool) -> None:
         self.optional_names = [*_FENCE_SWITCHES, *(need.name for need in NEEDS_IF_PRESENT)]
@@ -133,6 +135,17 @@ class ArduCopter(Autopilot):
             return False
         has_place = report.flags & (mavlink.EKF_POS_HORIZ_REL | mavlink.EKF_POS_HORIZ_ABS)
         return not has_place or max(report.velocity_variance, report.compass_variance) >= limit
+
+    def test_motor(self, rotor: int, command: float, timeout_s: float) -> None:
+        """Its test order is ours in every X frame. A pulse width needs no calibrated transmitter."""
+        motor = self.motors[rotor]
+        pulse_us = round(motor.low + command * (motor.high - motor.low))
+        self.channel.command(
+            self.motor_test_command, rotor + 1, mavlink.MOTOR_TEST_THROTTLE_PWM, pulse_us, timeout_s, 1
+        )
+
+    def end_motor_test(self) -> None:
+        self.test_motor(0, 0.0, 0.0)
 
     def prepare_for_poses(self) -> None:
         """With no GPS it has no origin, so no home, and will not arm. One that is set already stays."""

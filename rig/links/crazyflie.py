@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from ...models.core.clock import Clock, wait_for
 from ...models.core.errors import InputError
 from .crazyflie_commands import Commands
+from .crazyflie_override import Override
 from .crazyflie_settings import OVERRIDE, Settings
 from .crazyflie_setup import REWRITE_S, SLOW_RADIO_FIX, Parameters, Questions, read_build
 from .crazyflie_status import ARMS_ITSELF, CONTROLLER, LOCKED, Reports
@@ -163,6 +164,7 @@ class CrazyflieLink:
         if not self._is_open:
             return
         self._stopping = True
+        self.motor_test.release()
         self._commands.supervisor.send_emergency_stop()
         self._parameters.write(OVERRIDE, 0)
         self.disarm()  # just after a landing, the firmware heeds an emergency stop only once disarmed
@@ -174,6 +176,8 @@ class CrazyflieLink:
         return self._streams.clock.fit()
 
     def close(self) -> None:
+        if self._is_open:
+            self.motor_test.release()
         if self._is_open and self._has_commanded:  # a link that only listened leaves the vehicle alone
             self._rested_s = -math.inf
             self._disarming = self._disarming or self._reports.wants_armed
@@ -193,6 +197,7 @@ class CrazyflieLink:
         self._commands = Commands(self._transport, self._build.protocol, values)
         self._reports = Reports(self.status, values, with_mocap)
         self._settings = Settings(questions, self._parameters, self._reports)
+        self.motor_test = Override(self._parameters)
         self._streams = Streams(questions)
         self._has_policy = self.abilities.learned_inner_loop
         self._is_open = True

@@ -141,9 +141,13 @@ class Parameters:
         self.unconfirmed[name] = self._pack(name, value)
         self.repeat_writes()
 
+    def request(self, name: str, value: float) -> bytes:
+        """The packet that writes it."""
+        return self._table[name].ident + self._pack(name, value)
+
     def write_now(self, questions: Questions, name: str, value: float) -> None:
         """While connecting: wait for the echo."""
-        (echo,) = questions.ask(PARAM_WRITE, [self._table[name].ident + self._pack(name, value)], 2)
+        (echo,) = questions.ask(PARAM_WRITE, [self.request(name, value)], 2)
         (self.values[name],) = self._layouts[name].unpack(echo)
 
     def repeat_writes(self) -> None:

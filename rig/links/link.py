@@ -120,6 +120,20 @@ class StreamReport(NamedTuple):
     lost: int
 
 
+class MotorTest(Protocol):
+    """The autopilot's own way to turn the motors of a disarmed vehicle on a bench. Nothing blocks."""
+
+    refusal: str  # why the vehicle will not do it, with the fix; else empty
+    clearing_request: bytes | None  # None if the test ends by itself when our commands stop
+
+    def drive(self, commands: Sequence[float]) -> None:
+        """Each on the scale of the `motors` stream, where 0 is off. Called at every tick."""
+
+    def release(self) -> bool:
+        """End the test. Called at every tick until it is true and the `motors` stream shows them off."""
+        ...
+
+
 class Link(Protocol):
     """Only `open` and `apply` wait, through the clock. Nothing else blocks, or raises if the wire fails.
 
@@ -133,6 +147,9 @@ class Link(Protocol):
 
     @property
     def abilities(self) -> Abilities: ...
+
+    @property
+    def motor_test(self) -> MotorTest: ...
 
     def open(self, with_mocap: bool) -> None:
         """Connect and start the streams, or raise `InputError`. Starts no motor, and changes no setting."""

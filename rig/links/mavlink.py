@@ -22,6 +22,7 @@ from .mavlink_autopilot import Autopilot
 from .mavlink_channel import Channel
 from .mavlink_control import DEAF_S, Control
 from .mavlink_messages import Message, mavlink
+from .mavlink_motor_test import TimedMotorTest
 from .mavlink_obstacles import Obstacles
 from .mavlink_parameters import RETRY_S, Parameters
 from .mavlink_ports import Port, open_port
@@ -130,6 +131,7 @@ class MavlinkLink:
             self._autopilot, self.status, 0.4 / rate_hz if rate_hz < FULL_RATE_HZ else 0.0
         )
         self._obstacles = Obstacles(self._autopilot)
+        self.motor_test = TimedMotorTest(self._autopilot)
         self.status.heard_s = self._clock.now_s()
         self._take(heartbeat, self.status.heard_s)
 
@@ -206,8 +208,10 @@ class MavlinkLink:
                 self._parameters.take(message)
             case "STATUSTEXT":
                 self._obstacles.take_text(message.text, now_s)
+                self.motor_test.take_text(message.text)
             case "COMMAND_ACK":
                 control.take_acknowledgement(message)
+                self.motor_test.take_acknowledgement(message)
                 self._obstacles.take_acknowledgement(message, now_s)
 
     def wrong_settings(self) -> list[Setting]:
@@ -255,6 +259,7 @@ class MavlinkLink:
 
     def stop(self) -> None:
         if self._is_open:
+            self.motor_test.release()
             self._control.stop()
 
     def report(self) -> Mapping[str, StreamReport]:
@@ -264,6 +269,8 @@ class MavlinkLink:
         return self._streams.clock_fit()
 
     def close(self) -> None:
+        if self._is_open:
+            self.motor_test.release()
         self._is_open = False
         if self._port is not None:
             self._port.close()

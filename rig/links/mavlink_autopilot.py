@@ -56,6 +56,8 @@ class Autopilot(ABC):
     land_mode_arguments: ClassVar[tuple[int, ...]]
     needs_take_off_command: ClassVar[bool]
     checks_hold_for_any_mode: ClassVar[bool]  # else its pre-arm verdict says nothing until it is in ours
+    motor_test_command: ClassVar[int]
+    motor_test_fix: ClassVar[str]
     missing_motors_fix: ClassVar[str] = ""
 
     def __init__(self, channel: Channel, parameters: Parameters) -> None:
@@ -86,6 +88,13 @@ class Autopilot(ABC):
     @abstractmethod
     def is_failsafe(self, heartbeat: Message) -> bool:
         """Whether it chose this mode by itself."""
+
+    @abstractmethod
+    def test_motor(self, rotor: int, command: float, timeout_s: float) -> None:
+        """Set one of our rotors to a share of its output's range, where 0 is off."""
+
+    @abstractmethod
+    def end_motor_test(self) -> None: ...
 
     def thrust_under_rate_control(self, commands: Sequence[float]) -> float | None:
         """From the motors' commands, if ATTITUDE_TARGET does not tell."""

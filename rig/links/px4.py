@@ -63,6 +63,8 @@ class Px4(Autopilot):
     land_mode, land_mode_arguments = LAND, (4, 6)  # Descend shows as Land too
     needs_take_off_command = False
     checks_hold_for_any_mode = False
+    motor_test_command = mavlink.MAV_CMD_ACTUATOR_TEST
+    motor_test_fix = "Disarm it, press its safety switch, and set COM_MOT_TEST_EN to 1."
     missing_motors_fix = (
         " For motors on AUX outputs, add 'mavlink stream -d DEVICE -s SERVO_OUTPUT_RAW_1 -r 100' to "
         "etc/extras.txt on the SD card."
@@ -86,7 +88,8 @@ class Px4(Autopilot):
                 "its geometry (CA_ROTOR*) is not a quad X whose front right rotor turns anticlockwise. "
                 "Only that frame is supported."
             )
-        self._find_motors([FIRST_MOTOR_FUNCTION + signs.index(rotor) for rotor in _ROTORS])
+        self._motor_numbers = [1 + signs.index(rotor) for rotor in _ROTORS]
+        self._find_motors([FIRST_MOTOR_FUNCTION + number - 1 for number in self._motor_numbers])
 
     def _find_motors(self, functions: list[int]) -> None:
         outputs = {f"{bank}_FUNC{pin}": pin for pin in range(1, 9) for bank in _BANKS}
@@ -128,5 +131,17 @@ class Px4(Autopilot):
 
     def thrust_under_rate_control(self, commands: Sequence[float]) -> float:
         """Its ATTITUDE_TARGET repeats the thrust of the last attitude setpoint."""
+        return sum(map(self._thrust_for, commands)) / 4
+
+    def _thrust_for(self, command: float) -> float:
         curve = self.values["THR_MDL_FAC"]
-        return sum(command * (1 - curve + curve * command) for command in commands) / 4
+        return command * (1 - curve + curve * command)
+
+    def test_motor(self, rotor: int, command: float, timeout_s: float) -> None:
+        """It reads the value as thrust, and idles at 0. Only a time-out of 0 lets a motor stand still."""
+        value, timeout_s = self._thrust_for(command), timeout_s if command else 0.0
+        self.channel.command(self.motor_test_command, value, timeout_s, 0, 0, self._motor_numbers[rotor])
+
+    def end_motor_test(self) -> None:
+        for rotor in range(4):
+            self.test_motor(rotor, 0.0, 0.0)

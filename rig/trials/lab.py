@@ -1,4 +1,4 @@
-"""Lab files: the room's fence and motion capture, and how to reach each vehicle."""
+"""Lab files: the room's fence, motion capture and thrust stand, and how to reach each vehicle."""
 
 from pathlib import Path
 from typing import Self
@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 
 from ...models.core.toml_files import Table, read_toml
 from ..links.link import Vector
+from ..links.load_cell import LoadCellSettings
 from ..links.mocap import MocapSystem
 from ..safety.fence import Fence
 
@@ -38,6 +39,7 @@ class Lab(Table):
     format_version: int = Field(default=1, le=1)
     fence: Fence | None = None
     mocap: MocapSystem | None = None
+    stand: LoadCellSettings | None = None
     vehicles: dict[str, LabVehicle] = Field(default_factory=dict)
 
     @model_validator(mode="after")

@@ -110,3 +110,29 @@ def test_an_unused_arming_lapses_after_ten_seconds(connect, firmware, mode):
     assert client.firmware.armed
     client.run(0.4)
     assert not client.firmware.armed
+
+
+def test_px4_tests_motors_on_one_timer_that_a_disarm_does_not_touch():
+    client = Client(Px4Firmware)
+    client.firmware.parameters["THR_MDL_FAC"] = 1.0
+    assert client.command(310, 0.25, 0.1, 0, 0, 2) == 0  # motor 2 is rear left, and the value is thrust
+    assert client.command(310, 1.0, 60, 0, 0, 1) == 0
+    client.command(ARM, 0, 21196)
+    client.run(2.9)
+    assert client.airframe.motor_command == pytest.approx([1, 0, 0.5, 0])
+    client.run(0.1)  # it allows 3 s at most
+    assert not client.airframe.motor_command.any()
+    client.firmware.parameters["COM_MOT_TEST_EN"] = 0
+    assert client.command(310, 0.5, 1, 0, 0, 1) == 2
+
+
+def test_arducopter_holds_each_tested_motor_until_the_last_order_times_out():
+    client = Client(ArduCopterFirmware)
+    assert client.command(209, 2, 1, 1300, 0.1) == 0  # clockwise from the front right
+    assert client.command(209, 4, 0, 20, 1.2) == 0
+    client.command(ARM, 0, 21196)
+    client.run(1.1)
+    assert client.airframe.motor_command == pytest.approx([0, 0.3, 0, 0.2])
+    assert client.latest["HEARTBEAT"].base_mode & 128
+    client.run(0.1)
+    assert not client.airframe.motor_command.any()
