@@ -87,7 +87,7 @@ def _add_torque_per_thrust(found: Findings, thrust_n: FloatArray, torque_n_m: Fl
     if rows.sum() < FEWEST_ROWS:
         return
     thrust, torque = thrust_n[rows], torque_n_m[rows]
-    ratio_m = thrust @ torque / (thrust @ thrust)
+    ratio_m = float(thrust @ torque / (thrust @ thrust))
     (half_m,) = half_widths(thrust[:, None], torque - ratio_m * thrust, np.ones(1), thrust / thrust.max())
     if not (half_m < ratio_m / 2 and TORQUE_PER_THRUST_LIMITS_M[0] < ratio_m < TORQUE_PER_THRUST_LIMITS_M[1]):
         found.warnings.append(

@@ -91,7 +91,7 @@ def _fitted(store: Store, run_id: str, outcome: Json, **files: PathLike | None) 
         raise InputError(f"{run_id}: still being recorded. Wait until it has ended.")
     kept = {key: said.get(key) for key in ("status", "stop_confirmed", "load_cell_lines")}
     points = stand_points(run)
-    details = {"run": run_id, "reasons": said.get("reasons", [])} | kept | outcome
+    details: Json = {"run": run_id, "reasons": said.get("reasons", [])} | kept | outcome
     details["points"] = [point._asdict() for point in points]
     ended_early = details["status"] != "complete"
     try:

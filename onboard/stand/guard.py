@@ -6,6 +6,7 @@ before it takes over. It hears one byte a tick, which no library has to parse or
 
 import contextlib
 import json
+import math
 import os
 import select
 import signal
@@ -42,13 +43,13 @@ class Guard:
         self._to, self._from = self.process.stdin, self.process.stdout
         for pipe in (self._to, self._from):
             os.set_blocking(pipe.fileno(), False)
-        self._answered_s = -float("inf")
+        self._answered_s = -math.inf
 
     def beat(self, motors_may_turn: bool) -> bool:
         """Whether the guard is answering."""
         self._say(LIVE if motors_may_turn else OFF)
-        if self._from.read(4096):
-            self._answered_s = time.monotonic()
+        if (answer := self._from.read(4096)) is not None:
+            self._answered_s = time.monotonic() if answer else -math.inf
         return time.monotonic() - self._answered_s <= FROZEN_S
 
     def leave(self, motors_are_off: bool, close_link: Callable[[], None]) -> None:
