@@ -22,9 +22,11 @@ if TYPE_CHECKING:
     from .flying import fly
     from .importing import import_log
     from .initialising import init
-    from .listing import runs
+    from .listing import note, runs
     from .mirroring import mirror
+    from .predicting import predictions
     from .reporting import report
+    from .scanning import scan
     from .simulating import simulate
     from .stand import calibrate_stand
     from .training import train_decoder, train_policy
@@ -48,8 +50,11 @@ _MODULE_OF = {
     "init": "initialising",
     "import_log": "importing",
     "mirror": "mirroring",
+    "note": "listing",
+    "predictions": "predicting",
     "report": "reporting",
     "runs": "listing",
+    "scan": "scanning",
     "simulate": "simulating",
     "train_decoder": "training",
     "train_policy": "training",
@@ -75,8 +80,11 @@ __all__ = [
     "import_log",
     "init",
     "mirror",
+    "note",
+    "predictions",
     "report",
     "runs",
+    "scan",
     "simulate",
     "train_decoder",
     "train_policy",

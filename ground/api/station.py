@@ -16,14 +16,14 @@ from ...models.quadrotor.vehicle_file import Vehicle, load_vehicle
 from ...onboard.channel import Channel, Message
 from ...rig.emulators.kinds import KINDS
 from ...rig.links.schemes import link_class_for
-from ...rig.trials.lab import Lab, LabVehicle, load_lab
+from ...rig.trials.lab import Lab, LabVehicle
 from .arguments import Json, PathLike, one_of
 from .companion import Companion
 from .emulating import OWN_COMMAND, emulator_process
+from .scanning import lab_at
 
 BEAT_S = 0.1
 ANSWER_TIMEOUT_S = 90.0  # the first time, kernels compile, and a companion is slow at that
-USUAL_LAB_FILE = Path("lab.toml")
 
 
 class ControlProcessEndedError(InputError):
@@ -31,10 +31,11 @@ class ControlProcessEndedError(InputError):
 
 
 class Station:
-    """Beats are sent only while someone waits here, so a ground station that hangs lands the vehicle."""
+    """Beats are sent only while someone waits here and is `attended`, so a station that hangs lands it."""
 
     def __init__(self, companion: Companion | None) -> None:
         words = companion.words("onboard") if companion else [*OWN_COMMAND, "onboard"]
+        self.attended: Callable[[], bool] = lambda: True
         self._companion = companion
         # Not our terminal: if that froze, a message to it would freeze the control loop.
         self._complaints = tempfile.TemporaryFile()  # noqa: SIM115
@@ -62,7 +63,7 @@ class Station:
         """Each message as it comes, until the time is up. An error from the other end is raised."""
         deadline_s = time.monotonic() + timeout_s
         while (now_s := time.monotonic()) < deadline_s:
-            if now_s - self._beaten_s >= BEAT_S:
+            if now_s - self._beaten_s >= BEAT_S and self.attended():
                 self._beaten_s = now_s
                 self._channel.send("beat", droppable=True)
             ended = self._channel.ended
@@ -105,6 +106,7 @@ class Station:
 class Target:
     """What `--link`, `--lab` and `--vehicle` add up to."""
 
+    name: str  # in the lab file, or else the link
     lab: Lab
     entry: LabVehicle
     vehicle_source: PathLike | None
@@ -114,18 +116,22 @@ class Target:
     def resolve(cls, link: str, lab_file: PathLike | None, vehicle: PathLike | None) -> "Target":
         link = link.strip()
         # An emulator is not in the lab: its cameras and its companions are left alone unless asked for.
-        usual = USUAL_LAB_FILE.is_file() and not link.lower().startswith("emulated:")
-        lab = load_lab(Path(lab_file or USUAL_LAB_FILE)) if lab_file or usual else Lab()
-        named = (
-            each for name, each in lab.vehicles.items() if link.lower() == name.lower() or link == each.link
-        )
-        entry = next(named, LabVehicle(link=link))
+        lab = lab_at(lab_file) if lab_file or not link.lower().startswith("emulated:") else Lab()
+        by_name = [name for name in lab.vehicles if name.lower() == link.lower()]
+        name = next(iter(by_name + [name for name, each in lab.vehicles.items() if each.link == link]), link)
+        entry = lab.vehicles.get(name, LabVehicle(link=link))
         scheme, _, kind = entry.link.partition(":")
         emulator = one_of("the emulator", kind, KINDS) if scheme.lower() == "emulated" else None
         if emulator is None:
             link_class_for(entry.link)
         source = vehicle or entry.vehicle or (KINDS[emulator].usual_vehicle if emulator else None)
-        return cls(lab, entry, source, emulator)
+        return cls(name, lab, entry, source, emulator)
+
+    def shares_link_with(self, other: "Target") -> bool:
+        """Two names for one wire. Each name for an emulator starts its own."""
+        if self.emulator:
+            return self.name.lower() == other.name.lower()
+        return (self.entry.link, self.entry.ssh) == (other.entry.link, other.entry.ssh)
 
     @property
     def vehicle(self) -> Vehicle | None:
@@ -170,7 +176,8 @@ def connected(
         "marker_offset_m": entry.marker_offset_m,
         "shadow": shadow,
         "models": str(Path(models).absolute()) if models else None,
-    } | ({"thrust_linearity": vehicle.thrust_linearity or 0.0} if vehicle else {})
+        "thrust_linearity": vehicle and (vehicle.thrust_linearity or 0.0),
+    }
     with contextlib.ExitStack() as stack:
         uri = (
             stack.enter_context(emulator_process(target.emulator, target.vehicle_source or "", models, seed))

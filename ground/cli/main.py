@@ -8,12 +8,12 @@ import typer
 from typer import Argument, Option
 
 from .. import api
-from . import calibrate, companion, live, logs, options, stand, train, views
+from . import calibrate, companion, live, logs, options, stand, station, train, views
 from .output import run
 
 app = typer.Typer(
-    help="Tell what vehicle a flight log came from, what it will do next, and how far to trust that.",
-    no_args_is_help=True,
+    help="Tell what vehicle a flight log came from, what it will do next, and how far to trust that. "
+    "With no command, the ground station opens.",
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
@@ -23,6 +23,7 @@ logs.register(app)
 app.add_typer(train.app, name="train")
 app.add_typer(calibrate.app, name="calibrate")
 companion.register(app)
+station.register(app)
 stand.register(app)
 
 
@@ -34,13 +35,17 @@ def _show_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
+@app.callback(invoke_without_command=True)
 def _root(
+    context: typer.Context,
+    lab: live.LabFile = None,
+    models: options.Models = None,
+    store: options.Store = None,
     _: Annotated[
         bool, Option("--version", callback=_show_version, is_eager=True, help="Print the version.")
     ] = False,
 ) -> None:
-    pass
+    station.open_unless_commanded(context, lab=lab, models=models, store=store)
 
 
 @app.command()
@@ -112,12 +117,6 @@ def simulate(
         as_json,
         views.simulated,
     )
-
-
-@app.command()
-def runs(store: options.Store = None, as_json: options.AsJson = False) -> None:
-    """List the runs in the store."""
-    run(lambda _: api.runs(store=store), as_json, views.runs)
 
 
 @app.command()

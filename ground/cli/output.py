@@ -11,15 +11,9 @@ from rich.console import Console, RenderableType
 
 from ...models.core.errors import InputError
 from ...models.core.progress import Progress, quietly
+from ..text import printable
 
 BAD_INPUT_STATUS = 2
-
-# A file name or a note must not be able to move the cursor or retitle the window.
-_CONTROL_CHARACTERS = dict.fromkeys([*range(10), *range(11, 32), *range(127, 160)], "?")
-
-
-def printable(text: object) -> str:
-    return str(text).translate(_CONTROL_CHARACTERS)
 
 
 @contextlib.contextmanager

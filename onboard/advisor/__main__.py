@@ -9,6 +9,7 @@ from ...models.ensemble.decoding import load_decoder
 from ...models.ensemble.estimates import INTERVAL
 from ...models.ensemble.members import MEMBERS
 from ..channel import standard_channel
+from .readings import readings
 
 
 def main() -> None:
@@ -20,13 +21,7 @@ def main() -> None:
         channel.arrived.wait()
         for newest in channel.receive()[-1:]:
             members, outside_range = decoder.sample(np.array([newest["latent"]]), MEMBERS, seed=0)
-            dynamics = members.dynamics()
-            told = {
-                "thrust_to_weight": dynamics.thrust_to_weight,
-                "motor_time_constant": dynamics.motor_time_constant,
-                "roll_authority": dynamics.authority[:, 0],
-                "pitch_authority": dynamics.authority[:, 1],
-            }
+            told = readings(members.dynamics(), newest["thrust_linearity"])
             intervals = {name: np.quantile(values, INTERVAL).tolist() for name, values in told.items()}
             channel.send(
                 "advice",

@@ -14,22 +14,26 @@ ADVICE_UNITS = {
     "motor_time_constant": "s",
     "roll_authority": "rad/m",
     "pitch_authority": "rad/m",
+    **{f"rotor_thrust_{rotor}": "m/s^2" for rotor in range(1, 5)},
 }
 
 
 class Advisor:
     """If the process is slow or dead, there is simply no advice."""
 
-    def __init__(self, models: Path) -> None:
+    def __init__(self, models: Path, thrust_linearity: float | None) -> None:
         words = [sys.executable, "-P", "-m", __package__ or "", str(models)]
         self._process = subprocess.Popen(
             words, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True
         )
         assert self._process.stdout and self._process.stdin
         self._channel = Channel(self._process.stdout, self._process.stdin)
+        self._thrust_linearity = thrust_linearity
 
     def ask(self, time_s: float, latent: Sequence[float]) -> None:
-        self._channel.send("latent", droppable=True, time_s=time_s, latent=latent)
+        self._channel.send(
+            "latent", droppable=True, time_s=time_s, latent=latent, thrust_linearity=self._thrust_linearity
+        )
 
     def advice(self, now_s: float) -> list[Message]:
         return [

@@ -18,7 +18,7 @@ from ...rig.trials.trial import Trial
 
 FASTEST_RATE_COMMAND_RAD_S = 6.0
 LONGEST_EXTRAPOLATION_S = 0.05
-HARMLESS_EVENTS = ("payload", "note", "wind", "push")
+USUAL_LINEARITY = 0.3  # between a command that sets speed and one that sets thrust
 
 
 class Orders(Table):
@@ -32,10 +32,14 @@ class Orders(Table):
 
 
 class Plan:
-    def __init__(self, orders: Orders, link: Link, fence: Fence | None, thrust_linearity: float) -> None:
+    def __init__(
+        self, orders: Orders, link: Link, fence: Fence | None, thrust_linearity: float | None
+    ) -> None:
         self.orders, self.trial = orders, orders.trial
         self._link, self._lab_fence = link, fence
-        self._linearity = 1.0 if link.abilities.thrust_is_linear else thrust_linearity
+        self._linearity = USUAL_LINEARITY if thrust_linearity is None else thrust_linearity
+        if link.abilities.thrust_is_linear:
+            self._linearity = 1.0
         self._path = self.trial.reference.path()
         self._tracker = Tracker(self.trial.gains.outer_gains(), self._path)
         self._placed = self._path
@@ -45,9 +49,7 @@ class Plan:
 
     def checks(self, view: View) -> list[Check]:
         trial, link = self.trial, self._link
-        unconfirmed = sorted(
-            {each.kind for each in trial.events} - {*HARMLESS_EVENTS, *self.orders.confirmed_faults}
-        )
+        unconfirmed = sorted(trial.faults - set(self.orders.confirmed_faults))
         take_off = view.position if math.isfinite(sum(view.position)) else (0.0, 0.0, 0.0)
         return [
             check(
@@ -64,7 +66,7 @@ class Plan:
                 (
                     link.identity.emulated or not unconfirmed,
                     "it would inject faults into a real vehicle. Confirm each by name: "
-                    f"{' '.join(f'--inject {kind}' for kind in unconfirmed)}.",
+                    f"{' '.join(f'--inject {kind}' for kind in unconfirmed)}, or i in the ground station.",
                 ),
                 (
                     view.mocap_age_s is not None or all(each.kind != "freeze_mocap" for each in trial.events),

@@ -17,15 +17,14 @@ from ...models.networks.network import SHIPPED
 from ...rig.links.link import Link, Vector
 from ...rig.links.mocap import Mocap, MocapSystem, open_mocap
 from ...rig.links.schemes import link_for
-from ...rig.safety.checks import vehicle_checks
 from ...rig.safety.fence import Fence
 from ...rig.safety.supervisor import State
-from ..advisor.client import ADVICE_EXPIRES_S
 from ..channel import PROTOCOL_VERSION, Message
 from .plan import Orders, Plan
 from .senses import Senses
 from .shadow import Shadow
 from .sortie import Sortie
+from .telemetry import placement, telemetry
 
 TICK_S = 0.01
 TELEMETRY_EVERY_TICKS = 10
@@ -48,7 +47,7 @@ class Connection(Table):
     mocap: MocapSystem | None = None
     body: str = ""
     marker_offset_m: Vector = (0.0, 0.0, 0.0)
-    thrust_linearity: float = 0.3  # between a command that sets speed and one that sets thrust
+    thrust_linearity: float | None = None  # the vehicle file's
     shadow: bool = True
     models: str | None = None
 
@@ -75,6 +74,7 @@ class Session:
         self._heard_s = -math.inf
         self._leaving = False
         self._ticks = self._failed_ticks = 0
+        self._worst_lateness_s = 0.0  # since the last telemetry
 
     def interrupt(self, kind: str, reason: str) -> None:
         """For signal handlers: "land" or "stop", and then leave."""
@@ -134,10 +134,14 @@ class Session:
                 self.sortie = None
                 self._ground.send("finished", **sortie.finish())
         self._ticks += 1
+        self._worst_lateness_s = max(self._worst_lateness_s, lateness_s)
         if self._ticks % TELEMETRY_EVERY_TICKS == 0:
-            self._guarded(
-                lambda: self._ground.send("telemetry", droppable=True, **self._telemetry(connected))
-            )
+            self._guarded(lambda: self._send_telemetry(connected))
+
+    def _send_telemetry(self, connected: _Connected) -> None:
+        told = telemetry(connected.link, connected.senses, self.sortie, self._clock.now_s())
+        self._ground.send("telemetry", droppable=True, lateness_s=self._worst_lateness_s, **told)
+        self._worst_lateness_s = 0.0
 
     def _recover(self, sortie: Sortie, link: Link, error: Exception) -> None:
         """An exception lands. If the loop cannot, the autopilot lands on our silence, or else is stopped."""
@@ -178,8 +182,8 @@ class Session:
             self._guarded(lambda: self._confirm(sortie, message))
         elif kind == "acknowledge" and sortie and sortie.happenings:
             sortie.happenings.acknowledge(self._clock.now_s())
-        elif kind == "note" and sortie and sortie.logbook:
-            sortie.logbook.event(self._clock.now_s(), "note", text=str(message.get("text", "")))
+        elif kind in ("note", "mark") and sortie and sortie.logbook:
+            sortie.logbook.event(self._clock.now_s(), kind, text=str(message.get("text", "")))
         elif kind in ("connect", "set_parameters", "prepare"):  # these block, so never while motors may turn
             if sortie and sortie.supervisor.state is not State.IDLE:
                 self._ground.send("error", message=f"cannot {kind} in flight.")
@@ -199,6 +203,7 @@ class Session:
         if message.get("run") != sortie.plan.orders.run or self._leaving or not sortie.confirm():
             problems = [f"{each.name}: {each.problem}" for each in sortie.checks() if not each.ok]
             raise InputError(" ".join(["not armed.", *problems]))
+        self._ground.send("placed", **placement(sortie.plan, self._link_first().senses.view.position))
 
     def _connect(self, message: Message) -> None:
         self.close()
@@ -207,7 +212,7 @@ class Session:
         link, mocap = self._make_link(settings.link, self._clock), None
         try:
             if settings.shadow:
-                self._shadow = Shadow(Path(settings.models or SHIPPED))
+                self._shadow = Shadow(Path(settings.models or SHIPPED), settings.thrust_linearity)
             link.open(with_mocap=settings.mocap is not None)
             if settings.mocap is not None:
                 mocap = open_mocap(
@@ -263,33 +268,3 @@ class Session:
             self._shadow,
             lambda text: self._ground.send("prompt", text=text),
         )
-
-    def _telemetry(self, connected: _Connected) -> Message:
-        view, sortie, link = connected.senses.view, self.sortie, connected.link
-        state = sortie.supervisor.state if sortie else State.IDLE
-        told: Message = {
-            "run": sortie and sortie.plan.orders.run,
-            "state": str(state),
-            "position": view.position,
-            "mocap_position": view.mocap_position if connected.mocap else None,
-            "battery_fraction": view.battery_fraction,
-            "link_quality": view.status.quality,
-            "state_age_s": view.state_age_s,
-        }
-        if state is State.IDLE:
-            checks = sortie.checks() if sortie else vehicle_checks(view, link.wrong_settings())
-            return told | {
-                "checks": [each._asdict() for each in checks],
-                "rates": {name: each._asdict() for name, each in link.report().items()},
-            }
-        assert sortie is not None
-        advice = (
-            sortie.advice
-            if sortie.advice and self._clock.now_s() - sortie.advice["time_s"] <= ADVICE_EXPIRES_S
-            else None
-        )
-        return told | {
-            "wanted": sortie.wanted and sortie.wanted.position,
-            "reasons": list(sortie.supervisor.reasons),
-            "advice": advice,
-        }

@@ -13,12 +13,12 @@ DECODE_EVERY_TICKS = 10
 
 
 class Shadow:
-    def __init__(self, models: Path) -> None:
+    def __init__(self, models: Path, thrust_linearity: float | None) -> None:
         decoder = load_decoder(models)
         self.hashes = decoder.hashes
         self._adapter = decoder.adapter
         self.latent_size = sum(self._adapter.card.outputs[name] for name in self._adapter.card.latent)
-        self.advisor = Advisor(models)
+        self.advisor = Advisor(models, thrust_linearity)
         self.reset()
 
     def reset(self) -> None:

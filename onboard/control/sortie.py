@@ -58,6 +58,9 @@ class Sortie:
         self._state, self._ticks, self._ground_m = State.IDLE, 0, 0.0
         self._trial_ran_through = False
 
+    def trial_s(self, now_s: float) -> float | None:
+        return now_s - self._trial_from_s if self.supervisor.state is State.TRIAL else None
+
     def checks(self) -> list[Check]:
         view = self._senses.view
         return vehicle_checks(view, self._link.wrong_settings()) + self.plan.checks(view)

@@ -57,7 +57,7 @@ def vehicle_checks(view: View, wrong_settings: Sequence[Setting]) -> list[Check]
             (
                 not wrong_settings,
                 f"{describe_settings(wrong_settings)}. "
-                "Set them with --set-parameters, or `mirrorrig doctor --fix`.",
+                "Set them with --set-parameters, `mirrorrig doctor --fix`, or s in the ground station.",
             ),
         ),
         check(

@@ -20,6 +20,7 @@ from . import bundled
 BUNDLED = Path(bundled.__file__).parent
 MOST_FLIGHTS = 1000
 LOWEST_PATH_M = 0.25
+HARMLESS_EVENTS = ("payload", "note", "wind", "push")
 
 
 class Shape(Table):
@@ -79,6 +80,15 @@ class Trial(Table):
             )
         return self
 
+    @property
+    def faults(self) -> set[str]:
+        """The kinds of event that a real vehicle gets only if each is confirmed by name."""
+        return {event.kind for event in self.events} - set(HARMLESS_EVENTS)
+
+    @property
+    def swept(self) -> dict[str, Any]:
+        return _dotted(self.sweep)
+
     def with_values(self, values: Mapping[str, Any]) -> "Trial":
         """Change values by their dotted keys, such as `reference.speed_m_s` or `events.0.fraction`."""
         changed = self.model_dump(mode="json", exclude_none=True)
@@ -101,7 +111,7 @@ class Trial(Table):
 
     def flights(self) -> list[tuple["Trial", dict[str, Any]]]:
         """Each flight with its swept values. Repeats go round the sweep, so that drift spreads evenly."""
-        swept = _dotted(self.sweep)
+        swept = self.swept
         for key, values in swept.items():
             if (
                 not isinstance(values, list)

@@ -1,0 +1,130 @@
+"""The steps of a flight on a connected vehicle. `fly` and the ground station both take them."""
+
+import time
+from collections.abc import Callable, Iterable, Sequence
+from datetime import UTC, datetime
+from functools import cached_property
+
+from ...logs.store import Store, run_id
+from ...models.core.errors import InputError
+from ...models.core.events import NEEDS
+from ...rig.trials.trial import Trial
+from .arguments import Json, one_of
+from .importing import vehicle_attributes
+from .station import ControlProcessEndedError, Station, Target
+
+
+def parse_faults(names: Iterable[str]) -> tuple[str, ...]:
+    spellings = [each.replace("_", "-") for each in NEEDS]
+    return tuple(one_of("--inject", name, spellings).replace("-", "_") for name in names)
+
+
+def check_payloads(flights: Sequence[Trial], target: Target) -> None:
+    for flight in flights if target.vehicle is None else ():
+        if any(each.kind == "payload" and each.fraction for each in flight.events):
+            raise InputError(
+                f"trial {flight.name}: its payload is a fraction of the vehicle's mass. "
+                "Give --vehicle, or mass_kg."
+            )
+
+
+class Cockpit:
+    def __init__(self, station: Station, told: Json, target: Target, store: Store) -> None:
+        self.station, self.target, self.store = station, target, store
+        self.link, self.vehicle, self.identity = target.entry.link, target.vehicle, told["identity"]
+        self.emulated: bool = self.identity["emulator_port"] is not None
+        self._wrong_settings: list[Json] = told["wrong_settings"]
+        self.changed_settings: list[Json] = []
+
+    @property
+    def wrong_settings(self) -> list[Json]:
+        """Those that have not been tried yet."""
+        return [each for each in self._wrong_settings if each not in self.changed_settings]
+
+    def change_settings(self, settings: Sequence[Json]) -> str:
+        """Returns what was done, in words."""
+        self.station.send("set_parameters", names=[each["name"] for each in settings])
+        self._wrong_settings = self.station.wait_for("connected")["wrong_settings"]
+        self.changed_settings += settings
+        changes = (f"{each['name']} from {each['actual']:g} to {each['needed']:g}" for each in settings)
+        return f"Set {', '.join(changes)}."
+
+    @cached_property
+    def has_hovered(self) -> bool:
+        """Whether this board, under this vehicle file, has measured its hover thrust in a whole flight."""
+        name = self.vehicle.name if self.vehicle else None
+        return any(
+            run["status"] == "complete"
+            and run.get("hover_thrust")
+            and (run["emulated"], run["vehicle_id"]) == (self.emulated, name)
+            and all(run["autopilot"][key] == self.identity[key] for key in ("kind", "serial"))
+            for run in self.store.runs()
+        )
+
+    def prepare(
+        self, trial: Trial, swept: Json, faults: Sequence[str], note: str, as_if_hovered: bool = False
+    ) -> str:
+        """Ask for one flight, and return its run's id. Its checks then come with the telemetry."""
+        run = run_id(
+            f"{trial.name}-{datetime.now(UTC):%Y%m%d-%H%M%S}", time.time_ns(), self.identity["serial"]
+        )
+        if self.vehicle is not None:
+            trial = trial.model_copy(
+                update={"events": tuple(each.for_vehicle(self.vehicle.mass_kg) for each in trial.events)}
+            )
+        attributes = vehicle_attributes(self.vehicle) | {
+            "link": self.link,
+            "swept": swept,
+            "operator_note": note,
+            "changed_settings": self.changed_settings,
+        }
+        orders = {
+            "run": run,
+            "trial": trial.model_dump(mode="json", exclude_none=True),
+            "hovered_before": as_if_hovered or self.has_hovered,
+            "confirmed_faults": faults,
+            "attributes": attributes,
+        }
+        self.station.send("prepare", orders=orders)
+        return run
+
+    def arming_question(self, trial: Trial) -> str:
+        what = f"the {'EMULATED' if self.emulated else 'REAL'} {self.identity['kind']} on {self.link}"
+        lab = self.target.lab
+        fence = "the lab's fence" if lab.fence else "NO lab fence (2 m around where it stands)"
+        seen = "motion capture" if lab.mocap and self.target.entry.body else "no motion capture"
+        return f"Arm {what} and fly {trial.name} at {trial.height_m:g} m, with {fence} and {seen}?"
+
+    def fly(self, run: str, tell: Callable[[Json], None]) -> Json:
+        """Arm, and pass on each message until the motors are off. Returns how it went."""
+        reasons = [
+            "contact with the control process was lost in flight; "
+            "it, or else the vehicle itself, lands or stops"
+        ]
+        self.station.send("confirm", run=run)
+        try:
+            for message in self.station.messages():
+                if message["type"] == "finished":
+                    if message["status"] == "complete" and message["hover_thrust"]:
+                        self.has_hovered = True
+                    return {key: value for key, value in message.items() if key not in ("type", "version")}
+                tell(message)
+        except ControlProcessEndedError as error:
+            reasons.append(str(error).rstrip("."))
+        return {
+            "run": run,
+            "status": "interrupted",
+            "reasons": reasons,
+            "hover_thrust": None,
+            "stop_confirmed": False,
+        }
+
+    def bring_home(self, outcome: Json) -> Json:
+        """Copy the run from the companion, if it is on one."""
+        try:
+            if companion := self.target.companion:
+                companion.fetch_runs(self.store)
+        except InputError as error:
+            reason = f"the run is still on the companion: {error} Then run `mirrorrig fetch`."
+            return outcome | {"reasons": [*outcome["reasons"], reason]}
+        return outcome

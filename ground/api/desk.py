@@ -1,0 +1,303 @@
+"""One vehicle for a whole lab day: its connection and its queue, minded by a thread of their own."""
+
+import contextlib
+import queue
+import threading
+import time
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+from ...logs.store import Store
+from ...models.core.errors import InputError
+from ...rig.trials.trial import Trial, load_trial
+from .arguments import Json, PathLike
+from .campaigns import Campaign, Entry, Upcoming, campaign_file, flight_duration_s
+from .cockpit import Cockpit, check_payloads, parse_faults
+from .flying import FIRST_HOVER
+from .listing import note
+from .live_trace import LiveTrace
+from .station import ControlProcessEndedError, Target, connected
+
+LOOK_UP_EVERY_S = 0.05
+SILENT_AFTER_S = 0.5  # five telemetry messages
+STALE_STATE_S = 0.3
+
+
+class Prepared(NamedTuple):
+    run: str
+    flight: Upcoming
+    question: str
+
+
+class Desk:
+    """Its methods return at once and are safe from any thread. Its attributes may be read at any time.
+
+    `tell` gets "notice", "problem", "placed", "prompt" and "finished" messages, on the desk's thread. The
+    vehicle lands once `attended` has been false for as long as a beat may be missing.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        lab: PathLike | None = None,
+        store: PathLike | None = None,
+        models: PathLike | None = None,
+        tell: Callable[["Desk", Json], object] = lambda desk, message: None,
+        attended: Callable[[], bool] = lambda: True,
+    ) -> None:
+        self.name, self.target, self._store = name, Target.resolve(name, lab, None), Store(store)
+        self.campaign = Campaign(campaign_file(self._store, name))
+        if self.campaign.entries:
+            self.campaign.clear_finished()
+        self.trace = LiveTrace()
+        self.cockpit: Cockpit | None = None
+        self.telemetry: Json | None = None
+        self.prepared: Prepared | None = None
+        self.flying: Prepared | None = None
+        self.outcome: Json | None = None  # of the last flight
+        self.prompts: list[str] = []
+        self.faults: tuple[str, ...] = ()  # confirmed by name, for this connection
+        self.problem = ""  # why it is not connected, or has nothing prepared
+        self.paused = False
+        self._lab, self._models, self._tell, self._attended = lab, models, tell, attended
+        self._requests: queue.SimpleQueue[Callable[[Cockpit], None]] = queue.SimpleQueue()
+        self._confirmed: str | None = None  # the run that the operator has said yes to
+        self._refused: Entry | None = None
+        self._carrying_on = self._closing = False
+        self._heard_s = 0.0
+        self._reconnect = threading.Event()
+        self._thread = threading.Thread(target=self._mind, name=f"desk {name}", daemon=True)
+        self._thread.start()
+
+    @property
+    def state(self) -> str:
+        if self.cockpit is None:
+            return "paused" if self.paused else "disconnected" if self.problem else "connecting"
+        state = self.telemetry["state"] if self.telemetry else "connecting"
+        if state != "idle":
+            return state
+        return "arming" if self.flying else "ready" if self.ready else "idle"
+
+    @property
+    def stale_s(self) -> float:
+        """The age of what is shown, once that is too old to act on. Otherwise 0."""
+        telemetry, silent_s = self.telemetry, time.monotonic() - self._heard_s
+        if telemetry is None or (silent_s < SILENT_AFTER_S and telemetry["state_age_s"] < STALE_STATE_S):
+            return 0.0
+        return silent_s + telemetry["state_age_s"]
+
+    @property
+    def checks(self) -> list[Json]:
+        return (self.telemetry or {}).get("checks", [])
+
+    @property
+    def ready(self) -> bool:
+        telemetry, prepared, upcoming = self.telemetry, self.prepared, self.campaign.upcoming
+        if not (telemetry and prepared and upcoming) or self.flying or self.stale_s:
+            return False
+        current = telemetry["run"] == prepared.run and upcoming.entry is prepared.flight.entry
+        return current and telemetry["state"] == "idle" and all(each["ok"] for each in telemetry["checks"])
+
+    @property
+    def closed(self) -> bool:
+        return not self._thread.is_alive()
+
+    @property
+    def left_s(self) -> float:
+        """Until the queue is flown, not counting time on the ground."""
+        flying = self.flying
+        flown_s = min(self.trace.elapsed_s, flight_duration_s(flying.flight.trial)) if flying else 0.0
+        return max(self.campaign.left_s - flown_s, 0.0)
+
+    def queue(self, trial: Trial, instead_of: Entry | None = None) -> None:
+        check_payloads([flight for flight, _ in trial.flights()], self.target)
+        if instead_of is None:
+            self.campaign.add(trial)
+        else:
+            self.check_not_flying(instead_of)
+            self.campaign.change(instead_of, trial)
+
+    def check_not_flying(self, entry: Entry) -> None:
+        if self.flying and self.flying.flight.entry is entry:
+            raise InputError(f"{entry.trial.name} is being flown. Change it once it has landed.")
+
+    def arm(self, run: str) -> None:
+        """The operator's yes to the prepared flight. An emulated vehicle then flies its whole queue."""
+        prepared, cockpit = self.prepared, self.cockpit
+        if not (prepared and cockpit and prepared.run == run and self.ready):
+            raise InputError("not armed: the checks no longer pass, or the flight has changed.")
+        self._carrying_on, self._confirmed = cockpit.emulated, run
+
+    def stop(self) -> None:
+        self._end("stop")
+
+    def land(self, reason: str = "the operator landed it") -> None:
+        self._end("land", reason=reason)
+
+    def _end(self, kind: str, **fields: str) -> None:
+        self._carrying_on, self._confirmed = False, None
+        self._send(kind, **fields)
+
+    def acknowledge(self) -> None:
+        if self.prompts:
+            self._send("acknowledge")
+            self.prompts = self.prompts[1:]
+
+    def mark(self, label: str) -> None:
+        self._send("mark", text=label)
+
+    def note(self, run: str, text: str) -> None:
+        """With its time if that run is still in the air, and else as a remark on it."""
+        if (
+            text
+            and self.flying
+            and self.flying.run == run
+            and self.state not in ("disarming", "stopping", "idle")
+        ):
+            self._send("note", text=text)
+        else:
+            note(run, text, store=self._store.path)
+
+    def _send(self, kind: str, **fields: str) -> None:
+        if cockpit := self.cockpit:
+            cockpit.station.send(kind, **fields)
+
+    def change_settings(self, settings: Sequence[Json]) -> None:
+        self._requests.put(lambda cockpit: self._notice(cockpit.change_settings(settings)))
+
+    def allow_faults(self, names: Iterable[str]) -> None:
+        self.faults = parse_faults(names)
+        self._requests.put(lambda _: setattr(self, "prepared", None))
+
+    def pause(self) -> None:
+        """Finish the present flight, then let go of the link, so that the battery can be changed."""
+        self._carrying_on, self.paused = False, True
+
+    def reconnect(self) -> None:
+        """Resume, or start afresh. An emulator of ours is restarted too."""
+        if self.flying and not self.paused:
+            raise InputError(f"{self.name} is flying. Land it first.")
+        self.paused = False
+        if not self.flying:
+            self._reconnect.set()
+
+    def close(self, reason: str = "the ground station was closed") -> None:
+        """Land if need be, and disconnect. `closed` tells when that is done."""
+        self._closing = True
+        self.land(reason)
+        self._reconnect.set()
+
+    def join(self) -> None:
+        self._thread.join()
+
+    def _notice(self, text: str, kind: str = "notice") -> None:
+        self._tell(self, {"type": kind, "text": text})
+
+    def _mind(self) -> None:
+        while not self._closing:
+            self.problem, self.faults = "", ()
+            try:
+                self._connect_and_serve()
+            except Exception as error:  # by now the vehicle has been landed, and other vehicles fly on
+                self.problem = str(error) if isinstance(error, InputError) else f"it failed: {error!r}"
+                self._notice(self.problem, "problem")
+            self.cockpit = self.prepared = self.flying = self.telemetry = self._refused = None
+            self._carrying_on, self._confirmed = False, None
+            self._reconnect.wait()
+            self._reconnect.clear()
+
+    def _connect_and_serve(self) -> None:
+        self.target = Target.resolve(self.name, self._lab, None)  # its files may have been calibrated since
+        self.trace.describe(self.target.vehicle)
+        with connected(self.target, self._store, shadow=True, models=self._models) as (station, told):
+            station.attended = self._attended
+            self.cockpit = cockpit = Cockpit(station, told, self.target, self._store)
+            while self.target.emulator and cockpit.wrong_settings:
+                cockpit.change_settings(cockpit.wrong_settings)
+            if not self.campaign.entries and (cockpit.emulated or not cockpit.has_hovered):
+                self.campaign.add(load_trial("lemniscate" if cockpit.emulated else "hover"))
+            while not (self._closing or self.paused or self._reconnect.is_set()):
+                try:
+                    self._step(cockpit)
+                except ControlProcessEndedError:
+                    raise
+                except InputError as error:
+                    self._recover(cockpit, error)
+
+    def _step(self, cockpit: Cockpit) -> None:
+        with contextlib.suppress(queue.Empty):
+            self._requests.get_nowait()(cockpit)
+        self._prepare(cockpit)
+        for message in cockpit.station.messages(LOOK_UP_EVERY_S):
+            self._hear(message)
+        confirmed, self._confirmed = self._confirmed, None
+        if self.prepared and self.ready and (self._carrying_on or confirmed == self.prepared.run):
+            self._fly(cockpit, self.prepared)
+        elif confirmed:
+            self._carrying_on = False
+            self._notice("Not armed: a check failed at the last moment.", "problem")
+
+    def _prepare(self, cockpit: Cockpit) -> None:
+        upcoming = self.campaign.upcoming
+        if upcoming is None:
+            self.prepared, self._carrying_on = None, False
+        elif upcoming.trial.control == "rates" and not cockpit.has_hovered:
+            hover = load_trial("hover").with_values(FIRST_HOVER if cockpit.emulated else {})
+            self.campaign.add(hover, before=upcoming.entry)
+            self._notice("Rate control needs the hover thrust, so a hover comes first.")
+        elif self._stands_still and upcoming.entry is not self._refused and self._differs(upcoming):
+            self.problem, self._refused = "", None
+            run = cockpit.prepare(upcoming.trial, upcoming.swept, self.faults, note="")
+            self.prepared = Prepared(run, upcoming, cockpit.arming_question(upcoming.trial))
+
+    @property
+    def _stands_still(self) -> bool:
+        return self.telemetry is not None and self.telemetry["state"] == "idle"
+
+    def _differs(self, upcoming: Upcoming) -> bool:
+        return self.prepared is None or self.prepared.flight.entry is not upcoming.entry
+
+    def _hear(self, message: Json) -> None:
+        match message["type"]:
+            case "telemetry":
+                self.telemetry, self._heard_s = message, time.monotonic()
+                if self.flying and message["state"] != "idle":
+                    self.trace.add(message)
+            case "placed":
+                self.trace.start(message)
+                self._tell(self, message)
+            case "prompt":
+                self.prompts = [*self.prompts, message["text"]]
+                self._tell(self, {"type": "prompt"})
+            case "finished":  # a stop or a landing, on the ground, ends the prepared flight
+                self.prepared = None
+
+    def _fly(self, cockpit: Cockpit, prepared: Prepared) -> None:
+        self.flying = prepared
+        outcome = cockpit.bring_home(cockpit.fly(prepared.run, self._hear))
+        self.outcome, self.prompts, self.prepared = outcome, [], None
+        self._carrying_on &= outcome["status"] == "complete"
+        try:
+            if outcome["status"] == "complete":
+                self.campaign.advance(prepared.flight.entry)
+        except InputError:
+            self._carrying_on = False
+            raise
+        finally:
+            self.flying = None
+            self._tell(self, outcome | {"type": "finished"})
+
+    def _recover(self, cockpit: Cockpit, error: InputError) -> None:
+        """The control process refused something. If it might be in the air, it is landed and seen down."""
+        self._carrying_on = False
+        self._notice(str(error), "problem")
+        if self.flying:
+            cockpit.station.send("land", reason=str(error))
+            for message in cockpit.station.messages():
+                self._hear(message)
+                if message["type"] == "finished" or (self._stands_still and not message.get("run")):
+                    break
+            self.flying = None
+        elif self.prepared:  # asking again would only be refused again
+            self.problem, self._refused, self.prepared = str(error), self.prepared.flight.entry, None

@@ -1,0 +1,60 @@
+"""The last half minute of a live flight, to be drawn."""
+
+import math
+from collections import deque
+
+import numpy as np
+
+from ...models.core.arrays import FloatArray
+from ...models.quadrotor.vehicle_file import Vehicle
+from ...onboard.advisor.readings import readings
+from .arguments import Json
+
+KEPT_MESSAGES = 300
+TIME, POSITION, ERROR, MOTORS, LATENESS = 0, slice(1, 4), 4, slice(5, 9), 9
+
+
+def nominal_readings(vehicle: Vehicle | None) -> dict[str, float]:
+    """What the advisor would say if the vehicle were just as its file has it."""
+    told = readings(vehicle.parameters().dynamics(), None) if vehicle else {}
+    return {name: float(values[0]) for name, values in told.items()}
+
+
+class LiveTrace:
+    def __init__(self) -> None:
+        self.path, self.fence = np.empty((0, 3)), None
+        self.advice: Json | None = None
+        self._rows: deque[tuple[float, ...]] = deque(maxlen=KEPT_MESSAGES)
+        self._start_s: float | None = None
+        self._advised_s = self._now_s = 0.0
+        self.nominal: dict[str, float] = {}
+
+    def describe(self, vehicle: Vehicle | None) -> None:
+        self.nominal = nominal_readings(vehicle)
+
+    def start(self, placed: Json) -> None:
+        self.path, self.fence = np.array(placed["path"]), placed["fence"]
+        self.advice = self._start_s = None
+        self._rows.clear()
+
+    def add(self, telemetry: Json) -> None:
+        self._now_s, wanted = telemetry["time_s"], telemetry["wanted"]
+        self._start_s = self._now_s if self._start_s is None else self._start_s
+        position = telemetry["mocap_position"] or telemetry["position"]
+        error_m = math.dist(wanted, position) if wanted else math.nan
+        motors = telemetry["motors"] or [math.nan] * 4
+        self._rows.append((self._now_s - self._start_s, *position, error_m, *motors, telemetry["lateness_s"]))
+        if telemetry["advice"]:
+            self.advice, self._advised_s = telemetry["advice"], self._now_s
+
+    @property
+    def elapsed_s(self) -> float:
+        return 0.0 if self._start_s is None else self._now_s - self._start_s
+
+    @property
+    def advice_age_s(self) -> float:
+        return self._now_s - self._advised_s
+
+    def rows(self) -> FloatArray:
+        """A row a message, with the columns named above."""
+        return np.array(self._rows.copy()).reshape(-1, LATENESS + 1)

@@ -1,0 +1,282 @@
+"""The ground station: its frame, its pages, and the keys that work everywhere."""
+
+import importlib
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterable, Mapping
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from textual import events
+from textual.app import App, ComposeResult, SystemCommand
+from textual.binding import Binding
+from textual.containers import Container
+from textual.screen import Screen
+from textual.widgets import Footer
+
+from .. import api
+from ..api.arguments import Json, PathLike
+from ..api.background import Call
+from ..api.lab_day import LabDay
+from .chrome import Messages, SafetyBar, Tabs
+from .dialogs import Field, Form, Reading
+from .help import commands, help_lines
+from .jobs import Job, Jobs
+from .page import Page
+from .terminal import LAND_KEY, STOP_KEY, WHERE_IS_THE_CURSOR, Presence, StationDriver, is_key
+from .text import plain
+
+if TYPE_CHECKING:
+    from ..api.desk import Desk
+
+TICK_S = 0.2
+SWITCH_INTERVAL_S = 0.001  # how long drawing may keep the stop key's threads waiting
+
+# A page's module → its tab. Each is imported and built when it is first shown.
+TABS = {
+    "vehicles": "Vehicles",
+    "preflight": "Pre-flight",
+    "trials": "Trials",
+    "flight": "Flight",
+    "runs": "Runs",
+}
+
+
+class GroundStation(App[None], inherit_bindings=False):
+    TITLE, CSS_PATH, AUTO_FOCUS = "mirrorrig", "station.tcss", "Input"
+    HORIZONTAL_BREAKPOINTS = [(0, "narrow"), (120, "wide")]  # noqa: RUF012
+    VERTICAL_BREAKPOINTS = [(0, "low"), (36, "tall")]  # noqa: RUF012
+    BINDINGS: ClassVar = [
+        Binding(STOP_KEY, "stop", "Stop", show=False, tooltip="Cut the motors of every vehicle, at once"),
+        Binding(LAND_KEY, "land", "Land", show=False, tooltip="Land every vehicle"),
+        Binding(
+            "ctrl+c", "interrupt", "Land", show=False, tooltip="In flight: land, and if pressed again, stop"
+        ),
+        *(Binding(str(number), f"show('{name}')", show=False) for number, name in enumerate(TABS, 1)),
+        Binding("v", "next_vehicle", "Next vehicle", show=False, tooltip="Select the next connected vehicle"),
+        Binding("n", "note", "Note", tooltip="Write a note: in flight with its time, else on the last run"),
+        Binding("m", "mark", "Mark", tooltip="Mark this moment in every flight"),
+        Binding("space", "acknowledge", "Done", show=False, tooltip="Say that you did what a prompt asked"),
+        Binding("x", "cancel_job", "Cancel work", show=False, tooltip="Cancel the work that is on show"),
+        Binding("j", "journal", "Journal", show=False, tooltip="Read the day's messages again"),
+        Binding("escape", "dismiss_messages", show=False),
+        Binding("ctrl+p", "command_palette", "Commands", show=False, tooltip="Search all commands"),
+        Binding("question_mark,f1", "help", "Help", tooltip="Show these keys"),
+        Binding("q", "quit", "Quit", show=False, tooltip="Land every vehicle, and quit; also ctrl+q"),
+        Binding("ctrl+q", "quit", show=False, priority=True),
+    ]
+
+    def __init__(self, day: LabDay) -> None:
+        super().__init__(driver_class=StationDriver)
+        self.day, self.presence, self.tabs = day, Presence(), TABS
+        day.attended = self.presence.attended
+        day.tell = lambda desk, message: self.call_later(self._hear, desk, message)
+        self.theme, self.animation_level = "tokyo-night", "none"
+        self.page: Page | None = None
+        self._bar, self._tabs, self._pages = SafetyBar(), Tabs(), Container(id="pages")
+        self.messages, self.jobs = Messages(), Jobs()
+        self._interrupted: list[object] = []  # the flights that a Ctrl-C is landing
+        self._marks = 0
+
+    def compose(self) -> ComposeResult:
+        yield from (self._bar, self._tabs, self._pages, self.messages, self.jobs)
+        yield Footer(show_command_palette=False, compact=True)
+
+    async def on_mount(self) -> None:
+        await self.action_show("vehicles")
+        self.set_interval(TICK_S, self._tick)
+        self.call_after_refresh(self._warm_up)
+
+    def _warm_up(self) -> None:
+        self._tick()
+        threading.Thread(
+            target=importlib.import_module, args=("..api.desk", __package__), daemon=True
+        ).start()
+
+    def on_unmount(self) -> None:
+        self.jobs.cancel_all()
+
+    def _tick(self) -> None:
+        self.presence.drawn_s = time.monotonic()
+        if self._driver and self.day.desks:
+            self._driver.write(WHERE_IS_THE_CURSOR)
+        self.day.forget_closed()
+        if self.day.closing and not self.day.desks:
+            self.exit()
+        self._bar.update(self.day)
+        self.messages.update(self.day)
+        self.jobs.update()
+        if self.page:
+            self._tabs.update(TABS, self.page.id if self.page.id in TABS else "runs")
+            self.page.tick()
+
+    def show_page(self, name: str, **subject: Any) -> None:
+        self.call_next(self.action_show, name, **subject)
+
+    async def action_show(self, name: str, **subject: Any) -> None:
+        page = next((each for each in self._pages.children if each.id == name), None)
+        if not isinstance(page, Page):
+            module = importlib.import_module(f".{name}", __package__)
+            page = getattr(module, f"{name.capitalize()}Page")(id=name)
+            await self._pages.mount(page)
+        for each in self._pages.children:
+            each.display = each is page
+        self.page = page
+        page.screen.set_focus(page.query(page.FOCUS).first() if page.FOCUS else page)
+        page.opened(**subject)
+        self._tick()
+        self.call_after_refresh(self._tick)
+
+    async def on_event(self, event: events.Event) -> None:
+        """These keys are taken before any screen, dialog or text field sees them."""
+        if isinstance(event, events.Key) and not event.is_forwarded:
+            if is_key(event, STOP_KEY):
+                return self.action_stop()
+            if is_key(event, LAND_KEY):
+                return self.action_land()
+            if event.key == "ctrl+c" and self.day.flying:
+                return self.action_interrupt()
+        return await super().on_event(event)
+
+    def action_stop(self) -> None:
+        self.day.stop()
+        self.say("STOP was sent to every vehicle." if self.day.desks else "STOP: no vehicle is connected.")
+
+    def action_land(self) -> None:
+        self.day.land()
+        self.say("Landing every vehicle." if self.day.flying else "Land: nothing is flying.")
+
+    def action_interrupt(self) -> None:
+        flights = [desk.flying for desk in self.day.desks if desk.flying]
+        if not flights:
+            self.say("Nothing is flying. q or Ctrl-Q quits.")
+        elif any(flight is landing for flight in flights for landing in self._interrupted):
+            self.action_stop()
+        else:
+            self._interrupted = [*flights]
+            self.day.land()
+            self.say("Landing every vehicle. Another Ctrl-C cuts the motors.")
+
+    async def action_quit(self) -> None:
+        self.day.close()
+        self._tick()
+
+    def action_next_vehicle(self) -> None:
+        self.day.select_next()
+        self._tick()
+
+    def action_acknowledge(self) -> None:
+        if desk := next((each for each in self.day.desks if each.prompts), None):
+            desk.acknowledge()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return self.day.flying if action == "mark" else True
+
+    def action_mark(self) -> None:
+        self._marks += 1
+        for desk in self.day.desks:
+            desk.mark(str(self._marks))
+        self.say(f"Mark {self._marks} is set.")
+
+    def action_note(self) -> None:
+        desk = self.day.selected
+        if desk and (flight := desk.flying):
+
+            def submit(typed: Mapping[str, str]) -> None:
+                desk.note(flight.run, typed["text"])
+
+            self.push_screen(Form(f"Note on {desk.name}'s flight", "", [Field("text", "Note")], submit))
+        elif desk and desk.outcome and desk.outcome["run"]:
+            self.ask_for_remark(desk.outcome["run"])
+        else:
+            self.say("There is no flight to put a note on yet.", problem=True)
+
+    def ask_for_remark(self, run: str) -> None:
+        def submit(typed: Mapping[str, str]) -> None:
+            api.note(run, typed["text"], store=self.day.store)
+            self._store_changed()
+
+        self.push_screen(Form("Note", f"On {run}", [Field("text", "Note")], submit))
+
+    def action_cancel_job(self) -> None:
+        self.jobs.cancel()
+
+    def action_dismiss_messages(self) -> None:
+        self.messages.dismiss()
+
+    def action_journal(self) -> None:
+        self.push_screen(
+            Reading("Journal, newest first", [*reversed(self.messages.journal)] or [plain("Nothing yet.")])
+        )
+
+    def action_help(self) -> None:
+        if self.page:
+            self.push_screen(Reading("Keys", [*help_lines(self, self.page)]))
+
+    def get_system_commands(self, screen: Screen) -> Iterable[SystemCommand]:
+        if self.page and screen is self.page.screen:
+            yield from commands(self, self.page)
+        yield from (
+            each for each in super().get_system_commands(screen) if each.title in ("Theme", "Screenshot")
+        )
+
+    def say(self, text: str, problem: bool = False) -> None:
+        self.messages.say(text, problem)
+        self.messages.update(self.day)
+
+    def start(
+        self,
+        title: str,
+        function: str,
+        then: Callable[[Any], None],
+        *,
+        quick: bool = False,
+        failed: Callable[[str], None] | None = None,
+        **arguments: Any,
+    ) -> None:
+        """Call a function of the API in the background, and `then` with what it returns."""
+        failed = failed or (lambda problem: self.say(problem, problem=True))
+        self.jobs.add(Job(title, Call(function, **arguments), then, failed, waits_its_turn=not quick))
+
+    def analyze(self, source: str, **options: Any) -> None:
+        def analyzed(told: Json) -> None:
+            self._store_changed()
+            findings = told.get("verdict", {}).get("findings", [])
+            for finding in findings:
+                self.messages.say(f"{told['run']}: {finding}", problem=False)
+            found = f" Findings: {len(findings)}; j lists them." * bool(findings)
+            self.say(told.get("stopped") or f"Analyzed {told.get('run') or source}.{found}")
+
+        self.start("Analyzing", "analyze", analyzed, file_or_run=source, **self.day.places, **options)
+
+    def _store_changed(self) -> None:
+        if self.page and self.page.id == "runs":
+            self.page.opened()
+
+    def _hear(self, desk: "Desk", message: Json) -> None:
+        self.refresh_bindings()
+        if message["type"] == "finished":
+            reasons = "".join(f"; {reason}" for reason in message["reasons"])
+            self.say(f"{desk.name}: flight {message['status']}{reasons}.", message["status"] != "complete")
+            self._store_changed()
+            if message["run"] and not self.day.closing:
+                self.analyze(message["run"])
+        elif "text" in message:
+            self.say(f"{desk.name}: {message['text']}", message["type"] == "problem")
+        if message["type"] in ("prompt", "problem"):
+            self.bell()
+
+
+def open_station(
+    lab: PathLike | None = None, store: PathLike | None = None, models: PathLike | None = None
+) -> int:
+    """Run until the operator quits, and return the exit status. However it ends, all vehicles land first."""
+    day = LabDay(lab, store, models)
+    station = GroundStation(day)
+    sys.setswitchinterval(SWITCH_INTERVAL_S)
+    try:
+        station.run()
+    finally:
+        day.close()
+        day.join()
+    return station.return_code or 0

@@ -1,0 +1,51 @@
+"""Help and the command palette. Both are made from the key bindings, so neither can drift from them."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import TYPE_CHECKING
+
+from textual.app import SystemCommand
+from textual.binding import Binding
+from textual.content import Content
+from textual.dom import DOMNode
+
+from .page import Page
+from .text import MUTED, joined, plain
+
+if TYPE_CHECKING:
+    from .app import GroundStation
+
+KEY_COLUMNS = 12
+
+
+def explained(kind: type[DOMNode]) -> list[Binding]:
+    own = (each for parent in kind.__mro__ for each in vars(parent).get("BINDINGS", ()))
+    ours = (each for each in own if isinstance(each, Binding) and each.tooltip and each.description)
+    return [each for each in {each.action: each for each in ours}.values() if not each.system]
+
+
+def _keys(binding: Binding) -> str:
+    names = {"question_mark": "?", "slash": "/", "plus": "+", "escape": "esc"}
+    first = binding.key.split(",")[0]
+    return binding.key_display or names.get(first, first)
+
+
+def help_lines(station: "GroundStation", page: Page) -> Iterator[Content]:
+    for title, kind in (("Everywhere", type(station)), (f"On this page: {page.TITLE}", type(page))):
+        yield plain(title, "bold $text-accent")
+        for each in explained(kind):
+            yield joined(plain(f"  {_keys(each):{KEY_COLUMNS}}", "bold"), each.tooltip)
+        yield plain("")
+    yield plain("If this terminal freezes or closes, every vehicle lands.", MUTED)
+
+
+def commands(station: "GroundStation", page: Page) -> Iterator[SystemCommand]:
+    """The stop is left to its key: a palette would let a slip of the hand choose it."""
+    for node in (page, station):
+        for each in explained(type(node)):
+            name = each.action.partition("(")[0]
+            if name not in ("stop", "interrupt", "command_palette", "show") and node.check_action(name, ()):
+                run = partial(station.run_action, each.action, node)
+                yield SystemCommand(each.description, f"{each.tooltip} ({_keys(each)})", run)
+    for name, title in station.tabs.items():
+        yield SystemCommand(f"Go to {title}", "Open that page", partial(station.show_page, name))

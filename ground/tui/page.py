@@ -1,0 +1,41 @@
+"""What every page of the ground station has."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, ClassVar, cast
+
+from textual.containers import Vertical
+
+from ...models.core.errors import InputError
+from ..api.lab_day import LabDay
+
+if TYPE_CHECKING:
+    from .app import GroundStation
+
+
+class Page(Vertical, can_focus=True):
+    """Its BINDINGS are its help."""
+
+    TITLE: ClassVar[str]
+    FOCUS: ClassVar[str | None] = None  # the child that takes the keys
+
+    @property
+    def station(self) -> "GroundStation":
+        return cast("GroundStation", self.app)
+
+    @property
+    def day(self) -> LabDay:
+        return self.station.day
+
+    def opened(self) -> None:
+        """Called each time that it comes to the front."""
+
+    def tick(self) -> None:
+        """Called five times a second while it is in front."""
+
+    @contextlib.contextmanager
+    def showing_problems(self) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            self.station.say(str(error), problem=True)
