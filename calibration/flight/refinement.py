@@ -9,6 +9,7 @@ from ...models.ensemble.coordinates import Coordinates
 from ...models.ensemble.members import MEMBERS, Ensemble, decoded_ensemble
 from ...models.quadrotor.flight_log import FlightLog
 from .allowance_fit import fit_allowances
+from .blend_fit import fit_rate_blend
 from .noise_fit import fit_noise
 from .physical_fit import refine_members, stretches_of
 from .windows import Windows
@@ -37,6 +38,6 @@ def refined_ensemble(decoded: Coordinates, logs: Sequence[FlightLog], horizon_s:
     centre = decoded_ensemble(Coordinates.from_matrix(np.median(refined.matrix(), axis=0, keepdims=True)))
     members = decoded_ensemble(refined[:MEMBERS])
     allowances, unseen_errors = fit_allowances(windows, centre.dynamics, members.dynamics, centre.allowances)
-    return fit_noise(
-        windows, Ensemble(members.dynamics, members.air, allowances, members.remaining_air), unseen_errors
-    )
+    blend = fit_rate_blend(windows, unseen_errors)
+    fitted = Ensemble(members.dynamics, members.air, allowances, members.remaining_air, rate_blend=blend)
+    return fit_noise(windows, fitted, unseen_errors)

@@ -9,10 +9,11 @@ from ...models.core.seeds import window_seeds
 from ...models.core.timeline import TICK_HZ, TICK_S
 from ...models.ensemble.motor_driven import drivable_starts, liveliness
 from ...models.ensemble.prediction import QUANTITIES, Schedule, quantities_of
+from ...models.ensemble.rate_blend import blend_terms
 from ...models.ensemble.scoring import difference, scorable
 from ...models.quadrotor.allowances import Allowances
 from ...models.quadrotor.disturbances import Disturbances
-from ...models.quadrotor.flight_log import POSITION, FlightLog
+from ...models.quadrotor.flight_log import POSITION, RATE, FlightLog
 from ...models.quadrotor.parameters import Dynamics
 from ...models.quadrotor.replay import Replay, motor_history_ticks
 
@@ -45,6 +46,16 @@ class Windows:
 
     def liveliness(self) -> FloatArray:
         return np.concatenate([liveliness(log, starts, self.leads[-1]) for log, starts, _ in self._parts])
+
+    def rate_terms(self, errors: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """The blend's terms and the actual rates, given a mirror's rate errors as (window, lead, axis)."""
+        actual = [log.truth[starts[:, None] + self.leads, RATE] for log, starts, _ in self._parts]
+        misses = np.split(errors, np.cumsum([len(each) for each in actual])[:-1])
+        terms = [
+            blend_terms(log, starts, self.leads, rates - miss)
+            for (log, starts, _), rates, miss in zip(self._parts, actual, misses, strict=True)
+        ]
+        return np.concatenate(terms), np.concatenate(actual)
 
     def errors(
         self, dynamics: Dynamics, allowances: Allowances, air: Disturbances, every: int = 1

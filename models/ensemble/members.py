@@ -14,6 +14,7 @@ from ..quadrotor.disturbances import Disturbances
 from ..quadrotor.parameters import Dynamics, Parameters
 from ..quadrotor.population import BROAD, draw_air, draw_vehicles
 from .coordinates import Coordinates
+from .rate_blend import RateBlend
 
 MEMBERS = LANES
 ENSEMBLES = ("nominal", "prior", "decoded", "refined")
@@ -28,6 +29,7 @@ class Ensemble:
     from_ticks: IntArray = field(default_factory=lambda: np.zeros(1, np.int64))
     # Noise grows with how lively a window is: see `motor_driven.liveliness`. All zeros is constant noise.
     noise_exponents: FloatArray = field(default_factory=lambda: np.zeros(4))
+    rate_blend: RateBlend | None = None  # for motor-driven mirrors
 
     @classmethod
     def unfitted(
@@ -67,7 +69,9 @@ class Ensemble:
         return Stream(
             self.from_ticks / TICK_HZ,
             signals,
-            attributes | {"noise_exponents": self.noise_exponents.tolist()},
+            attributes
+            | {"noise_exponents": self.noise_exponents.tolist()}
+            | ({"rate_blend": self.rate_blend.as_json()} if self.rate_blend else {}),
         )
 
 

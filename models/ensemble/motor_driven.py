@@ -49,4 +49,6 @@ def mirror_motor_driven(log: FlightLog, ensemble: Ensemble, schedule: Schedule, 
             starts, histories[starts], leads, window_seeds(seed, starts, MEMBERS), factors, set_of_window
         )
 
-    return predict(log, drivable_starts(log, schedule, ensemble.from_ticks[0]), leads, fly, WINDOWS_AT_ONCE)
+    starts = drivable_starts(log, schedule, ensemble.from_ticks[0])
+    prediction = predict(log, starts, leads, fly, WINDOWS_AT_ONCE)
+    return ensemble.rate_blend.applied_to(prediction, log) if ensemble.rate_blend else prediction

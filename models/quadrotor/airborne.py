@@ -13,6 +13,8 @@ SURELY_ALOFT_M = 0.25
 STIRRING_RAD_S = 0.03
 IMPACT_M_S2 = 6 * GRAVITY_M_S2
 TUMBLE_RAD_S = 20.0
+LOPSIDED = 0.5  # the slowest motor over the fastest. Held for long, it would flip anything that is free.
+STILL_RAD_S = 0.15
 
 
 def motors_running(motors: FloatArray) -> BoolArray:
@@ -23,6 +25,14 @@ def motors_running(motors: FloatArray) -> BoolArray:
 
 def violent(gyro: FloatArray, accel: FloatArray) -> BoolArray:
     return (np.linalg.norm(accel, axis=1) > IMPACT_M_S2) | (np.linalg.norm(gyro, axis=1) > TUMBLE_RAD_S)
+
+
+def held_by_the_ground(motors: FloatArray, gyro: FloatArray, accel: FloatArray) -> BoolArray:
+    """Landed or crashed with its motors running: they strain and nothing turns, or it lies on its back."""
+    effort = low_pass(motors, 0.3)
+    turning_rad_s = low_pass(np.linalg.norm(low_pass(gyro, 0.1), axis=1), 0.3)
+    straining = (effort.min(axis=1) < LOPSIDED * effort.max(axis=1)) & (turning_rad_s < STILL_RAD_S)
+    return straining | (low_pass(accel[:, 2], 0.3) < -GRAVITY_M_S2 / 4)
 
 
 def airborne(
@@ -43,7 +53,8 @@ def airborne(
         began_aloft = aloft | (last_true(height_m > SURELY_ALOFT_M) >= 0)  # if no ground was ever seen
         aloft = np.where(np.isnan(ground_m), began_aloft, np.abs(height_m - ground_m) > CLEARANCE_M)
     last_impact = last_true(violent(gyro, accel))
-    return running & aloft & ((last_impact < 0) | (np.arange(len(running)) - last_impact > TICK_HZ))
+    unhurt = (last_impact < 0) | (np.arange(len(running)) - last_impact > TICK_HZ)
+    return running & aloft & unhurt & ~held_by_the_ground(motors, gyro, accel)
 
 
 def why_grounded(motors: FloatArray) -> str:
@@ -54,7 +65,7 @@ def why_grounded(motors: FloatArray) -> str:
             "Try the other --motors, or mend the sensor."
         )
     cause = (
-        "its motors run, but it neither rises nor tilts"
+        "its motors run, but it neither rises nor tilts, or lies on its back (if it flew, check the axes)"
         if motors_running(motors).any()
         else f"its motors never pass {IDLE_LIMIT:.0%} of their range (if it flew, check their scale)"
     )
