@@ -23,7 +23,7 @@ from mirrorrig.rig.trials.stand_points import stand_points
 from stand_bench import StandBench
 from stand_processes import WAYS_OUT, end_a_sweep
 
-VEHICLES, TRIES = 100, 5
+VEHICLES, TRIES = 100, 3
 KEYS = {
     "mass_kg": "mass",
     "arm_length_m": "arm_length",
