@@ -1,15 +1,18 @@
 """Time and peak memory of importing logs, and of writing, reading and listing a store.
 
-    python benchmarks/importing.py [--minutes 60] [LOG ...]
+    python benchmarks/importing.py [LOG ...] [--minutes 60] [--kinds ulg bin ...]
 
 Each log is imported in a new process. Besides those named, synthetic 500 Hz logs are made in a temporary
-folder: a tenth of the given length and the whole, to show that time grows in proportion.
+folder: a tenth of the given length and the whole, to show that time grows in proportion. Autopilot logs are
+made at 100 Hz and, like the named ones, are also read by their parsing library, for the same messages. Those
+times are CPU seconds, the least of three interleaved runs.
 """
 
 import argparse
 import multiprocessing
 import resource
 import struct
+import sys
 import tempfile
 import time
 import zlib
@@ -20,11 +23,15 @@ from typing import Any
 
 import numpy as np
 
-from mirrorrig.logs.importers import read_log
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+import autopilot_logs
+from mirrorrig.ground import api
+from mirrorrig.logs.importers import dataflash_log, read_log, tlog_log, ulog_log
 from mirrorrig.logs.store import Store
 from mirrorrig.models.core.signals import Recording, Signal, Stream
 
 RATE_HZ = 500
+AUTOPILOT_SUFFIXES = (".ulg", ".bin", ".log", ".tlog")
 LISTED_RUNS = 10_000
 ATTRIBUTES = {"kind": "mirror", "parent": None, "platform": "quadrotor", "vehicle_id": "", "emulated": True}
 IDSIA_HEADER = "t,x,y,z,qx,qy,qz,qw,vx,vy,vz,wx,wy,wz,m1_rads,m2_rads,m3_rads,m4_rads,ax_body,ay_body,az_body"
@@ -66,10 +73,57 @@ def write_usd(path: Path, minutes: int) -> None:
     path.write_bytes(content + struct.pack("<I", zlib.crc32(content)))
 
 
-def seconds(job: Callable[[], Any]) -> float:
-    start = time.perf_counter()
+def write_autopilot_log(path: Path, minutes: int) -> None:
+    flight = autopilot_logs.made_up_flight(60 * minutes)
+    pulses = autopilot_logs.on_pins(1000 + 1000 * flight.command, (1, 4, 2, 3))
+    if path.suffix == ".ulg":
+        content = autopilot_logs.ulog(
+            flight, {}, ("actuator_outputs", 0, "float[8] output", flight.time_us, pulses)
+        )
+    elif path.suffix == ".tlog":
+        content = autopilot_logs.tlog(flight, {}, pulses)
+    else:
+        content = autopilot_logs.dataflash(flight, {"FRAME": 1}, pulses, as_text=path.suffix == ".log")
+    path.write_bytes(content)
+
+
+def read_by_library(path: Path) -> None:
+    from pymavlink import mavutil
+    from pyulog import ULog
+
+    if path.suffix == ".ulg":
+        ULog(str(path), list(ulog_log.TOPICS))
+    else:
+        reader = mavutil.mavlink_connection(str(path))
+        wanted = list(tlog_log.MESSAGES if path.suffix == ".tlog" else dataflash_log.MESSAGES)
+        while reader.recv_match(type=wanted) is not None:
+            pass
+
+
+def measure_against_library(path: Path) -> str:
+    def import_anew() -> None:
+        with tempfile.TemporaryDirectory() as store:
+            api.import_log(path, store=store)
+
+    jobs = (lambda: read_log(path), import_anew, lambda: read_by_library(path))
+    times_s = [[seconds(job, time.process_time) for job in jobs] for _ in range(3)]
+    read_s, stored_s, library_s = np.min(times_s, axis=0)
+    return (
+        f"    library {library_s:.3f} s; read {read_s:.3f} s, {read_s / library_s:.2f}×; "
+        f"read and stored {stored_s:.3f} s, {stored_s / library_s:.2f}×"
+    )
+
+
+def measure(path: Path) -> None:
+    print(in_new_process(measure_import, path))
+    if path.suffix.lower() in AUTOPILOT_SUFFIXES:
+        print(in_new_process(measure_against_library, path))
+
+
+def seconds(job: Callable[[], Any], clock: Callable[[], float] = time.perf_counter) -> float:
+    start = clock()
     job()
-    return time.perf_counter() - start
+    return clock() - start
 
 
 def measure_import(path: Path) -> str:
@@ -104,15 +158,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("logs", nargs="*", type=Path)
     parser.add_argument("--minutes", type=int, default=60)
+    parser.add_argument("--kinds", nargs="*", default=["usd", "csv", "ulg", "bin", "log", "tlog"])
     options = parser.parse_args()
     for path in options.logs:
-        print(in_new_process(measure_import, path))
+        measure(path)
     with tempfile.TemporaryDirectory() as folder:
-        for kind, write in (("usd", write_usd), ("csv", write_csv)):
+        for kind in options.kinds:
+            write = {"usd": write_usd, "csv": write_csv}.get(kind, write_autopilot_log)
             for minutes in (max(options.minutes // 10, 1), options.minutes):
                 path = Path(folder) / f"{minutes}-minutes.{kind}"
                 in_new_process(write, path, minutes)
-                print(in_new_process(measure_import, path))
+                measure(path)
                 path.unlink()
         measure_store(Path(folder))
 

@@ -33,7 +33,8 @@ BY_MAV_TYPE = {
     35: "a decacopter",
 }
 OVERSHOOT = 0.05  # of the range
-OUTSIDE_SHARE = 0.1
+OUTSIDE_SHARE = 0.02
+SHORTEST_PULSE_US = 700
 
 
 class Airframe(NamedTuple):
@@ -52,7 +53,8 @@ class Wiring(NamedTuple):
 
     def fits(self, outputs: FloatArray) -> bool:
         """Whether the four outputs' values can be of this range."""
-        return bool(np.mean(self._scaled(outputs) > 1 + OVERSHOOT) <= OUTSIDE_SHARE)
+        is_no_pulse = (outputs > 0) & (outputs < SHORTEST_PULSE_US) & (min(self.low) >= SHORTEST_PULSE_US)
+        return bool(np.mean(is_no_pulse | (self._scaled(outputs) > 1 + OVERSHOOT)) <= OUTSIDE_SHARE)
 
     def commands(self, outputs: FloatArray) -> FloatArray:
         """Anything under the range is a stopped motor. What is far over it is left to be marked as bad."""

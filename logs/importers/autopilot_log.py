@@ -48,8 +48,8 @@ class AutopilotLog:
         span = f"{wiring.low[0]:g} to {wiring.high[0]:g}"
         if not wiring.fits(outputs):
             self.notes.append(
-                f"motors/command is left out: outputs {listed(wiring.pins)} reach {np.nanmax(outputs):g}, "
-                f"but their range should be {span}."
+                f"motors/command is left out: outputs {listed(wiring.pins)} run from "
+                f"{np.nanmin(outputs):g} to {np.nanmax(outputs):g}, but their range should be {span}."
             )
             return
         self.command = Series(time_s, wiring.commands(outputs))
@@ -91,7 +91,7 @@ def autopilot_draft(log: AutopilotLog) -> Draft:
         for stream in streams.values():
             stream.attributes[OTHER_AIRFRAME] = log.airframe.other
     elif "motors" in streams:
-        streams["motors"].attributes[GROUNDED] = spans_where(grounded, time_s)
+        streams["motors"].attributes[GROUNDED] = _spans_around(grounded, time_s)
         if log.airframe.assumed:
             notes.append("The log does not say what frame the vehicle has, so a quad X is assumed.")
     settings = {
@@ -140,8 +140,8 @@ def _streams(log: AutopilotLog, ordered: dict[str, Series], notes: list[str]) ->
             within_s = rpm[0].time_s[rpm[0].time_s >= motors.time_s[0]]
             streams[ESC] = DraftStream(within_s, {"speed": _speeds(rpm, within_s)})
             notes.append(
-                f"Rotor speeds are logged at {1 / rpm[0].step_s:.0f} Hz, faster than the commands. Decode with "
-                "--motors speed to use them."
+                f"Rotor speeds are logged at {1 / rpm[0].step_s:.0f} Hz, faster than the commands. Decode "
+                "with --motors speed to use them."
             )
     if (voltage := ordered.get("battery")) and (voltage.values > 0).any():
         volts = np.where(voltage.values > 0, voltage.values, np.nan)
@@ -161,6 +161,12 @@ def _grounded(on_ground: Series | None, lead: Series) -> BoolArray:
     after_gap = np.diff(lead.time_s, prepend=lead.time_s[0]) > longest_step_s(lead.step_s)
     gap_end_s = np.maximum.accumulate(np.where(after_gap, lead.time_s, -np.inf))
     return on_ground.last_said(lead.time_s) & (said_s >= gap_end_s)
+
+
+def _spans_around(flags: BoolArray, time_s: FloatArray) -> list[list[float]]:
+    """Each reaches half way to the samples beside it, and well past the log's ends."""
+    edges_s = np.concatenate([[time_s[0] - STALE_S], (time_s[1:] + time_s[:-1]) / 2, [time_s[-1] + STALE_S]])
+    return edges_s[np.diff(flags, prepend=False, append=False)].reshape(-1, 2).tolist()
 
 
 def _airborne(

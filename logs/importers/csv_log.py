@@ -26,7 +26,8 @@ COMMAND_ROUNDING = 1e-3  # of full power
 
 
 def is_text(head: bytes) -> bool:
-    return len(re.findall(rb"[\0-\x08\x0e-\x1f]", head)) <= len(head) // 100
+    start = head[:512]
+    return len(re.findall(rb"[\0-\x08\x0e-\x1f]", start)) <= len(start) // 100
 
 
 def read_csv_log(path: Path, own_map: ColumnMap | None) -> Draft:

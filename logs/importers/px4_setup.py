@@ -95,11 +95,12 @@ def signal_for_thrust(thrust: FloatArray, parameters: Parameters) -> FloatArray:
 def _mixer_wirings(parameters: Parameters, airframe: Airframe) -> dict[str, Wiring]:
     pins = BETAFLIGHT_PINS if whole(parameters, "MOT_ORDERING") == 1 else airframe.numbers
     wirings = {}
-    if whole(parameters, "UAVCAN_ENABLE") == 3:
-        wirings["UAVCAN_EC"] = Wiring(pins, [CAN_RANGE[0]] * 4, [CAN_RANGE[1]] * 4)
     if whole(parameters, "DSHOT_CONFIG") > 0:
         wirings["DSHOT"] = _dshot(parameters, pins)
-    return wirings | {"PWM_MAIN": _ranged(parameters, "PWM_MAIN", pins)}
+    wirings["PWM_MAIN"] = _ranged(parameters, "PWM_MAIN", pins)
+    if whole(parameters, "UAVCAN_ENABLE") == 3:  # last, since pulse widths fit its range too
+        wirings["UAVCAN_EC"] = Wiring(pins, [CAN_RANGE[0]] * 4, [CAN_RANGE[1]] * 4)
+    return wirings
 
 
 def _dshot(parameters: Parameters, pins: Sequence[int]) -> Wiring:

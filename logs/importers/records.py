@@ -59,6 +59,8 @@ def follow(starts: Offsets, ends: Offsets, sure: BoolArray, span: range, header_
         position = position if last is None else int(ends[last])
         if index == count:
             break
+        if last is not None and not sure[index] and ends[index] <= span.stop:
+            is_record[last] = 0  # what follows it may be chance bytes
         resume = np.searchsorted(resumes, np.searchsorted(starts, position, side="right"))
         if resume == len(resumes):
             break

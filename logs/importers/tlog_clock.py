@@ -36,12 +36,15 @@ class TlogClock:
 
     def time_s(self, table: Table) -> FloatArray:
         """A message without a stamp, or with one from another clock, is placed by its arrival."""
-        before = (np.searchsorted(self._offsets, table[OFFSET], side="right") - 1).clip(0)
-        since_s = table[ARRIVAL] - self._arrival_s[before]
+        after = np.searchsorted(self._offsets, table[OFFSET], side="right")
+        before, after = (after - 1).clip(0), after.clip(max=len(self._offsets) - 1)
+        time_s = self._time_s[before] + table[ARRIVAL] - self._arrival_s[before]
         if (own_s := stamps_s(table)) is not None and own_s.any():
-            stamped_s = _unwrapped(own_s - self._stamps_s[before])
-            since_s = np.where(np.abs(stamped_s - since_s) < RESTART_S, stamped_s, since_s)
-        return np.round(self._time_s[before] + since_s, 6)
+            for lead in (after, before):  # a restart may lie between it and either
+                since_s = _unwrapped(own_s - self._stamps_s[lead])
+                agrees = np.abs(since_s - (table[ARRIVAL] - self._arrival_s[lead])) < RESTART_S
+                time_s = np.where(agrees, self._time_s[lead] + since_s, time_s)
+        return np.round(time_s, 6)
 
 
 def _unwrapped(steps_s: FloatArray) -> FloatArray:

@@ -20,6 +20,7 @@ MAGIC = b"ULog\x01\x12\x35"
 FILE_HEADER_BYTES = 16
 HEADER_BYTES = 3  # a record's size, then its kind
 DATA, SUBSCRIPTION, PARAMETER = b"DAP"
+PADDING_BYTES = 8  # a sample may end in fewer
 LONGEST_RECORD = 10_000
 APPENDED_OFFSETS = struct.Struct("<3Q")  # after 16 bytes of flags
 TYPE_NAMES = {"float": "float32", "double": "float64", "bool": "uint8", "char": "uint8"}
@@ -49,7 +50,7 @@ def parse_ulog(content: bytes, wanted: Collection[str]) -> UlogFile:
     ends = starts + HEADER_BYTES + sizes
 
     def records(chosen: np.ndarray) -> list[bytes]:
-        return [content[start:end] for start, end in zip(starts[chosen], ends[chosen], strict=True)]
+        return [content[start:end] for start, end in np.column_stack([starts[chosen], ends[chosen]]).tolist()]
 
     has_id = (kinds == DATA) & (ends <= len(data)) & (sizes > 2)
     ids = np.full(len(starts), -1)
@@ -76,7 +77,9 @@ def parse_ulog(content: bytes, wanted: Collection[str]) -> UlogFile:
         instance, topic_id = struct.unpack_from("<BH", record, HEADER_BYTES)
         name = record[HEADER_BYTES + 3 :].decode(errors="replace")
         if name in wanted and (layout := _layout(name, defined.message_formats)) is not None:
-            offsets: Offsets = starts[(ids == topic_id) & (sizes >= 2 + layout.itemsize)]
+            offsets: Offsets = starts[
+                (ids == topic_id) & ((sizes - 2 - layout.itemsize) // PADDING_BYTES == 0)
+            ]
             if len(offsets):
                 rows = rows_at(data, offsets + HEADER_BYTES + 2, layout.itemsize)
                 found.setdefault(name, {})[instance] = as_table(rows, layout, offsets)

@@ -72,8 +72,8 @@ def _read_archive(path: Path) -> list[Run]:
             )
         if (size := sum(member.file_size for member in archive.infolist())) > LARGEST_BYTES:
             raise InputError(
-                f"{path}: {size / 1e9:.1f} GB unpacked, and the limit is {LARGEST_BYTES // 10**9} GB. Copy the "
-                "run's folder from store to store instead."
+                f"{path}: {size / 1e9:.1f} GB unpacked, and the limit is {LARGEST_BYTES // 10**9} GB. Copy "
+                "the run's folder from store to store instead."
             )
         description = json.loads(archive.read(DESCRIPTION))
         if description["format_version"] > FORMAT_VERSION:

@@ -104,15 +104,6 @@ def test_the_source_depends_on_the_bytes_and_not_on_the_name(flights, load):
     assert load(content).source == {**source, "file": "flight"}
 
 
-@pytest.mark.parametrize(
-    "name",
-    ["ulog-mair/TestFlight1.ulg", "dataflash-erle/42.BIN", "tlog-dronekit/flight.tlog"],
-)
-def test_other_formats_are_declined(flights, name):
-    with pytest.raises(InputError, match="not a supported log"):
-        read_log(flights / name)
-
-
 @pytest.mark.parametrize("rows", [slice(0, 190), slice(150, 300), slice(2250, 2400), slice(2300, None)])
 def test_waiting_taking_off_and_landing_raise_no_alarm(flights, load, rows):
     header, *lines = (flights / CIRCLE).read_text().splitlines(keepends=True)
