@@ -8,7 +8,7 @@ from .typed import ARM, MASS, Typed, measure
 
 def measure_geometry(mass: Typed | None, arm: Typed | None, diagonal: Typed | None) -> Calibration:
     """`diagonal` is from a rotor's axis to the opposite one's, which is easier to measure than the arm."""
-    if arm and diagonal:
+    if arm is not None and diagonal is not None:
         raise InputError("--arm and --diagonal both give the arm length. Keep one.")
     found = Findings()
     if mass is not None:

@@ -73,6 +73,8 @@ class Role:
         return next(filter(None, map(self.unit_named, endings)), None)
 
     def rank(self, heading: str) -> int | None:
+        if not re.search(r"[^\W\d_e]", heading):  # looking for the header meets mostly numbers
+            return None
         words = " ".join(re.findall(r"[^\W\d_]+|\d+", _spaced(heading)))
         if OTHER_QUANTITY.search(words):
             return None

@@ -1,6 +1,7 @@
 """An IMU's bias and noise, from the longest stretch of a recording in which the vehicle stands still."""
 
 import numpy as np
+from scipy.ndimage import median_filter
 
 from ...models.core.arrays import BoolArray, FloatArray, intact
 from ...models.core.errors import InputError
@@ -8,7 +9,7 @@ from ...models.core.signals import GRAVITY_M_S2, Recording
 from ..result import Calibration, Residuals, Value
 from .findings import Findings, around
 from .intervals import half_widths
-from .outliers import fit_bulk
+from .outliers import in_bulk, spread
 
 METHOD = "the mean and standard deviation at rest, without outliers"
 WINDOW_S = 0.25
@@ -17,6 +18,7 @@ SHORTEST_REST_S = 1.0
 SHORT_REST_S = 5.0
 # For the gyro in rad/s and the accelerometer in m/s²: far beyond any sensor's noise and bias.
 LOUDEST = np.repeat([0.08, 0.6], 3)
+SHAKING_M_S2 = 0.1
 LARGEST_GYRO_BIAS_RAD_S = 0.2
 LARGEST_ACCEL_BIAS_M_S2 = 2.0
 STEEPEST_LEVEL_RAD = 0.17
@@ -34,7 +36,10 @@ def measure_imu(recording: Recording, source: str, is_level: bool = False) -> Ca
     readings = np.hstack([imu["gyro"], imu["accel"]]).astype(np.float64)
     is_intact = intact(readings)
     time_s, readings = imu.time_s[is_intact], readings[is_intact]
-    rest = _longest_rest(time_s, readings, _motors_stopped(recording, time_s))
+    is_allowed = _motors_stopped(recording, time_s)
+    if is_level and np.any(is_upright := readings[:, 5] > 0):  # it may lie longest on its back, after a crash
+        is_allowed &= median_filter(is_upright, 5)
+    rest = _longest_rest(time_s, readings, is_allowed)
     time_s, readings = time_s[rest], readings[rest]
     rate_hz = 1 / np.median(np.diff(time_s))
     found = Findings(details={"rest_s": [float(time_s[0]), float(time_s[-1])], "rate_hz": float(rate_hz)})
@@ -44,6 +49,8 @@ def measure_imu(recording: Recording, source: str, is_level: bool = False) -> Ca
     )
     if time_s[-1] - time_s[0] < SHORT_REST_S:
         found.warnings.append("The rest is too short to show slow noise. Leave it still for half a minute.")
+    if spread(readings[:, 3:] - np.median(readings[:, 3:], axis=0)) > SHAKING_M_S2:
+        found.warnings.append("It shakes, so the noise is not the sensors' own. Were its rotors idling?")
 
     upward = np.median(readings[:, 3:], axis=0)
     upward /= np.linalg.norm(upward)
@@ -124,8 +131,12 @@ def _fit_axis(
 ) -> tuple[tuple[float, float], tuple[float, float, float]]:
     """The mean with its half-width, and the standard deviation with its bounds."""
     middle = np.median(values)
-    (offset,), used = fit_bulk(np.ones((len(values), 1)), values - middle)
-    mean = float(middle + offset)
+    steps = np.diff(np.unique(values))
+    # A reading that is nearly always the same is still no outlier when its last digit flips.
+    used = in_bulk(values - middle, 0.0) | (
+        np.abs(values - middle) < 1.5 * (steps.min() if len(steps) else 0)
+    )
+    mean = float(values[used].mean())
     residual, one = values[used] - mean, np.ones((used.sum(), 1))
     found.residuals.append(
         Residuals(title, "time, s", unit, time_s, values, np.full(len(values), mean), used)
@@ -133,7 +144,7 @@ def _fit_axis(
     half = half_widths(one, residual, np.ones(1))[0]
     # The scatter about the record's own mean lacks that mean's variance.
     variance = np.mean(residual**2) + (half / 1.645) ** 2
-    if not variance:
+    if np.ptp(values[used]) == 0:
         found.warnings.append(f"{title} never changes: it is stuck, rounded too coarsely, or not a sensor's.")
         return (mean, 0.0), (0.0, 0.0, 0.0)
     share = half_widths(one, residual**2 - np.mean(residual**2), np.ones(1))[0] / variance

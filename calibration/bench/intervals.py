@@ -13,7 +13,7 @@ from scipy.special import stdtr, stdtrit
 from ...models.core.arrays import FloatArray, IntArray
 
 LEVEL = 0.9
-BLOCKS = 64
+BLOCKS = 48
 COLOURED_SHARES = (0.01, 0.1, 0.4, 0.8, 0.97)  # of one row's variance
 MEMORIES = 6  # from one row to a third of the record
 QUIET_FLOORS = (0.3, 0.05)  # noise with no signal, over the noise that full signal adds
@@ -44,9 +44,15 @@ def half_widths(
     if not np.any(left := means(residual) @ contrasts):
         return np.zeros(len(asked))
     covariances, prior = _noise_models(starts, counts, None if loudness is None else means(loudness))
-    seen = contrasts.T @ covariances @ contrasts
-    scales = np.linalg.solve(seen, left[None, :, None])[..., 0] @ left / freedom
-    evidence = np.log(prior) - (np.linalg.slogdet(seen)[1] + freedom * np.log(scales)) / 2
+    factors = np.linalg.cholesky(contrasts.T @ covariances @ contrasts)
+    whitened = np.zeros((len(factors), freedom))
+    for row in range(freedom):  # NumPy has no triangular solver for a stack
+        known = np.sum(factors[:, row, :row] * whitened[:, :row], axis=1)
+        whitened[:, row] = (left[row] - known) / factors[:, row, row]
+    scales = np.mean(whitened**2, axis=1)
+    evidence = (
+        np.log(prior) - np.log(np.einsum("mii->mi", factors)).sum(axis=1) - freedom * np.log(scales) / 2
+    )
     belief = np.exp(evidence - evidence.max())
 
     summed = means(weights) * counts[:, None]
@@ -107,7 +113,8 @@ def _decaying_covariance(starts: IntArray, counts: IntArray, memory_rows: float)
 
 
 def _mixture_half_widths(errors: FloatArray, belief: FloatArray, freedom: int) -> FloatArray:
-    errors = np.maximum(errors, 1e-300)
+    matters = belief > 1e-4
+    errors, belief = np.maximum(errors[matters], 1e-300), belief[matters] / belief[matters].sum()
     each = stdtrit(freedom, (1 + LEVEL) / 2) * errors
     low, high = np.log(each.min(axis=0)), np.log(each.max(axis=0))
     for _ in range(14):

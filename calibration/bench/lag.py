@@ -10,7 +10,7 @@ from ...models.core.errors import InputError
 from ..result import Calibration, Residuals, Value
 from .findings import Findings, around
 from .intervals import mean_and_half_width
-from .outliers import in_bulk
+from .outliers import without_strays
 from .steps import Step, fit_steps
 
 METHOD = "a first-order lag after a dead time, fitted to each step"
@@ -89,7 +89,7 @@ def _add_direction(found: Findings, name: str, steps: list[Step], speed_label: s
             f"The {name} steps disagree, from {np.exp(logs.min()) * 1000:.3g} to "
             f"{np.exp(logs.max()) * 1000:.3g} ms, so one time constant describes this motor badly."
         )
-    is_usual = in_bulk(logs - np.median(logs), signal_size=200.0)  # so that 2% is never an outlier
+    is_usual = without_strays(logs, least_deviation=0.02)
     steps = [step for step, usual in zip(steps, is_usual, strict=True) if usual]
     halves = np.array([step.half_widths() for step in steps]) if len(steps) < FEWEST_TO_COMPARE else None
     centre, half = _pooled(logs[is_usual], None if halves is None else halves[:, 0])

@@ -8,6 +8,7 @@ from ...models.core.arrays import BoolArray, FloatArray
 DEVIATION_PER_MEDIAN = 1.4826  # of a normal variable's absolute value
 MEDIAN_EFFICIENCY = 0.37  # of that estimate, so n points are worth 0.37 n degrees of freedom
 FALSE_ALARMS = 2e-4  # a point
+STRAY_FALSE_ALARMS = 0.02  # a set of readings
 ROWS_PER_LEVEL = 40
 MOST_LEVELS = 8
 LEAST_DEVIATION = 1e-4  # of the signal: noiseless or coarsely rounded data has no outliers of that size
@@ -29,9 +30,24 @@ def in_bulk(
         sizes = np.sort(np.abs(residual[rows]))[fitted_count // levels :]  # a fit makes that many small
         if len(sizes) > 1:
             # Where most readings round to one value, the median is zero but the top of the bulk is not.
-            deviation = max(spread(sizes), sizes[int(0.85 * (len(sizes) - 1))] / 3)
+            deviation = max(spread(sizes), sizes[int(0.7 * (len(sizes) - 1))] / 2)
             limit = stdtrit(max(MEDIAN_EFFICIENCY * len(sizes), 2), 1 - FALSE_ALARMS / 2)
             is_kept[rows] = np.abs(residual[rows]) <= limit * max(deviation, LEAST_DEVIATION * signal_size)
+    return is_kept
+
+
+def without_strays(readings: FloatArray, least_deviation: float) -> BoolArray:
+    """For a handful of readings: drop the furthest while the others' scatter rules it out, as Grubbs does."""
+    is_kept = np.ones(len(readings), bool)
+    while (count := int(is_kept.sum())) > max(3, 0.7 * len(readings)):
+        others = is_kept.copy()
+        furthest = np.argmax(np.abs(readings - np.median(readings[is_kept])) * is_kept)
+        others[furthest] = False
+        deviation = max(np.std(readings[others], ddof=1), least_deviation) * np.sqrt(count / (count - 1))
+        limit = stdtrit(count - 2, 1 - STRAY_FALSE_ALARMS / (2 * count)) * deviation
+        if abs(readings[furthest] - readings[others].mean()) <= limit:
+            break
+        is_kept = others
     return is_kept
 
 

@@ -112,7 +112,7 @@ class _Curve:
         self.fastest_rad_s = speed_rad_s[used].max()
         self.miss = np.sqrt(np.mean((speed_rad_s - fitted)[used] ** 2)) / self.fastest_rad_s
         self._design, self._residual = design[used], (speed_rad_s**2 - squared)[used]
-        self._loudness = (fitted[used] / self.fastest_rad_s) ** 1.5  # between even and proportional noise
+        self._loudness = (fitted[used] / self.fastest_rad_s) ** 2
 
     def half_widths(self, asked: FloatArray) -> FloatArray:
         return half_widths(self._design, self._residual, asked, self._loudness)

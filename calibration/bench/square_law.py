@@ -1,6 +1,6 @@
 """Fitting a load cell's reading to k Ω², beside a zero that is off and drifts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,6 +15,7 @@ SPARE_ROWS = 3
 NUISANCES = (("zero", "bend", "drift"), ("zero", "bend"), ("zero",), ())
 AFFORDABLE_HALF_WIDTH = 0.04  # of k
 AFFORDABLE_WIDENING = 3.0
+WORST_DRIFT = 0.04  # of the top load, in one sweep
 CLEAR_BEND = 2.5  # half-widths, so about four standard errors
 
 
@@ -25,7 +26,7 @@ class SquareLaw:
     nuisances: tuple[str, ...]
     zero: FloatArray  # the cell's reading with no load, at each row
     used: BoolArray
-    outliers: int
+    drifts: bool  # or may, by more than the noise explains
     bend: float  # the law's RMS departure from the smooth curve, over the RMS load; 0 unless it is clear
     scatter: float  # likewise, of the points from that curve
 
@@ -60,7 +61,16 @@ def fit_square_law(
             fits.append(law)
     narrowest = min(each.half_width for each in fits)
     affordable = max(AFFORDABLE_HALF_WIDTH * abs(fits[-1].coefficient), AFFORDABLE_WIDENING * narrowest)
-    return next(each for each in fits if each.half_width <= affordable)
+    law = next(each for each in fits if each.half_width <= affordable)
+    if "zero" not in law.nuisances or "drift" in law.nuisances:
+        return law
+    # On a one-way sweep a drift looks like a bend. If there is either, the interval allows both readings.
+    rival = _fit(("zero", "drift"), time, level, load, is_running, is_offered, has_rest, top)
+    if rival is None or not rival.drifts:
+        return law
+    reach = abs(rival.coefficient - law.coefficient) + rival.half_width
+    reach = min(reach, WORST_DRIFT * abs(law.coefficient))
+    return replace(law, half_width=max(law.half_width, reach), drifts=True)
 
 
 def _fit(
@@ -89,10 +99,10 @@ def _fit(
     if nuisances and np.linalg.cond(rows / np.maximum(np.linalg.norm(rows, axis=0), 1e-300)) > 1e6:
         return None
     residual = load[used] - rows @ coefficients
-    halves = half_widths(rows, residual, np.eye(design.shape[1])[:first_zero], square[used])
+    halves = half_widths(rows, residual, np.eye(design.shape[1]), square[used])
 
     size = np.linalg.norm(rows[:, 0] * coefficients[0]) or 1.0
-    is_bent = np.any(np.abs(coefficients[1:first_zero]) > CLEAR_BEND * halves[1:])
+    is_bent = np.any(np.abs(coefficients[1:first_zero]) > CLEAR_BEND * halves[1:first_zero])
     bend = np.linalg.norm(rows[:, 1:first_zero] @ coefficients[1:first_zero]) / size if is_bent else 0.0
     return SquareLaw(
         coefficient=float(coefficients[0] / top),
@@ -100,7 +110,7 @@ def _fit(
         nuisances=nuisances,
         zero=design[:, first_zero:] @ coefficients[first_zero:],
         used=used,
-        outliers=int(np.sum(~is_kept)),
+        drifts=bool("drift" in nuisances and abs(coefficients[-1]) > halves[-1]),
         bend=float(bend),
         scatter=float(np.linalg.norm(residual) / size),
     )

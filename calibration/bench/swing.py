@@ -11,7 +11,7 @@ from ...models.core.errors import InputError
 from ..result import Residuals
 from .findings import Findings
 from .intervals import half_widths
-from .outliers import in_bulk, spread
+from .outliers import in_bulk, solve, spread
 
 FEWEST_SWINGS = 3
 FEWEST_ROWS_A_SWING = 6
@@ -68,7 +68,11 @@ def fit_swing(found: Findings, time_s: FloatArray, signal: FloatArray, label: st
     roots = np.sqrt(power[is_seen])
     scaled_lead = np.bincount(halves, (residual * quadrature)[used])[is_seen] / roots
     at_s = np.bincount(halves, (free_s * quadrature**2)[used])[is_seen] / power[is_seen]
-    half_rad_s = half_widths(np.column_stack([roots, roots * at_s]), scaled_lead, np.array([0.0, 1.0]))[0]
+    # A swing quickens as it narrows, which bends the phase and is not noise.
+    design = np.column_stack([roots, roots * at_s])
+    bend = roots * at_s**2
+    design = np.column_stack([design, bend - design @ solve(design, bend)])
+    half_rad_s = half_widths(design, scaled_lead - design @ solve(design, scaled_lead), np.eye(3)[1])[0]
 
     period_s = 2 * np.pi / np.hypot(rate_rad_s, decay_per_s)
     squared = wave**2 + quadrature**2

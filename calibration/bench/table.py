@@ -57,7 +57,7 @@ class BenchTable:
         places = {place for ranked in self._ranked.values() for place in ranked}
         if not places:
             raise self.missing(roles[-1])
-        self._table = table = read_table(path, self.header, places, {})
+        self._table = table = read_table(path, self.header, places, {}, expects_groups=True)
         if len(table.ragged_lines) > max(len(table.lines) / 2, 1):
             raise InputError(
                 f"most rows, such as line {table.ragged_lines[0]}, do not fit its {len(self.header.names)} "
@@ -123,8 +123,12 @@ class BenchTable:
 
     def missing(self, role: str) -> InputError:
         if dead := self._ranked[role] and self.dead_places(role):
+            names = " or ".join(self.quoted(dead))
+            cell = self._table.first_row[dead[0]].strip()[:30]
+            if cell and np.isnan(self.numbers(dead[0])).all():
+                return InputError(f"{names} holds text such as '{cell}'. Keep only numbers under the header.")
             return InputError(
-                f"it has no {role}: there is no number but zero in {' or '.join(self.quoted(dead))}. "
+                f"it has no {role}: there is no number but zero in {names}. "
                 f"Record again with a {role} sensor, or name another column with --column {role}=NAME."
             )
         headings = ", ".join(name[:30] for name in self.header.names[:12]) or "none"

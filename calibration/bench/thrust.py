@@ -164,9 +164,9 @@ def _add_law(
 
 def _add_assumptions(found: Findings, law: SquareLaw) -> None:
     if "zero" not in law.nuisances:
-        assumed = "the load cell was tared"
+        said = "assumes that the load cell was tared"
     elif "drift" not in law.nuisances:
-        assumed = "the load cell's zero did not drift"
+        said = "allows for a drift of the zero" if law.drifts else "assumes that the zero did not drift"
     else:
         return
-    found.notes.append(f"The interval assumes that {assumed}. To find out, begin and end the sweep at rest.")
+    found.notes.append(f"The interval {said}, which this sweep cannot tell. Begin and end one at rest.")

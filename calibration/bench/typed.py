@@ -13,7 +13,7 @@ from ..result import Residuals
 from .findings import Findings
 from .headings import LENGTH, Role
 from .intervals import mean_and_half_width
-from .outliers import in_bulk
+from .outliers import without_strays
 
 Typed = float | str | Sequence[float | str]
 
@@ -22,6 +22,7 @@ READING = re.compile(
     rf"(?P<value>{_NUMBER})\s*(?P<unit>[^\W\d]*)\s*(?:(?:±|\+/?-)\s*(?P<tolerance>{_NUMBER})\s*(?P<last>[^\W\d]*))?"
 )
 THOUSANDS_OR_DECIMAL = re.compile(r"[1-9]\d{0,2},\d{3}")
+LEAST_DEVIATION = 0.002  # readings often agree to their last digit
 UNLIKE_READINGS = 0.05
 
 
@@ -48,7 +49,7 @@ class Reading:
 
 def measure(found: Findings, option: str, title: str, typed: Typed, kind: Kind) -> Reading:
     """The mean, with the scatter of the readings and the instrument's tolerance both in its interval."""
-    parsed = [_parse(option, each, kind) for each in (typed if isinstance(typed, list | tuple) else [typed])]
+    parsed = [_parse(option, each, kind) for each in np.ravel(np.array(typed, object)).tolist() or [""]]
     readings = np.array([value for value, _ in parsed])
     used = _agreeing(found, option, readings, kind)
     mean, scatter = mean_and_half_width(readings[used]) if len(readings) > 1 else (float(readings[0]), 0.0)
@@ -68,7 +69,7 @@ def measure(found: Findings, option: str, title: str, typed: Typed, kind: Kind) 
 
 def _agreeing(found: Findings, option: str, readings: FloatArray, kind: Kind) -> BoolArray:
     middle = float(np.median(readings))
-    used = in_bulk(readings - middle, 20 * middle)
+    used = without_strays(readings, LEAST_DEVIATION * middle)
     if not used.all():
         strays = ", ".join(f"{each:.4g}" for each in readings[~used])
         found.warnings.append(f"{option}: {strays} {kind.unit} lies far from the others, and is left out.")

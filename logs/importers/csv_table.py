@@ -78,15 +78,23 @@ def best_header(path: Path, count_wanted: Callable[[Header], int]) -> Header:
 
 
 def read_table(
-    path: Path, header: Header, places: Collection[int], parsers: Mapping[int, ColumnParser]
+    path: Path,
+    header: Header,
+    places: Collection[int],
+    parsers: Mapping[int, ColumnParser],
+    expects_groups: bool = False,
 ) -> CsvTable:
-    """Read the columns at `places`: as numbers, unless `parsers` has another way."""
+    """Read the columns at `places`: as numbers, unless `parsers` has another way.
+
+    With `expects_groups`, 1,234 is a thousand and more in a file whose other cells show decimal points.
+    """
     values = {place: array("d") for place in places}
     lines, ragged_lines = array("q"), []
     first_row: Sequence[str] = ()
     labels: list[str] = []
     with _open(path) as file:
-        mark = _file_decimal_mark(file, header, [place for place in places if place not in parsers])
+        shown = _file_decimal_mark(file, header, [place for place in places if place not in parsers])
+        mark, expects_groups = shown or ".", expects_groups and shown is not None
         rows = _rows(file, header, max(places), ragged_lines)
         while block := list(islice(rows, BLOCK_ROWS)):
             numbers, cells = zip(*block, strict=True)
@@ -96,9 +104,8 @@ def read_table(
                 if place in parsers:
                     column.extend(parsers[place](columns[place]))
                 else:
-                    column.frombytes(
-                        parse_numbers(columns[place], mark, header.names[place], numbers).tobytes()
-                    )
+                    parsed = parse_numbers(columns[place], mark, header.names[place], numbers, expects_groups)
+                    column.frombytes(parsed.tobytes())
             first_row = first_row or cells[0]
             labels = [*labels, *columns[0]][-2 * SUMMARY_ROWS :]
     return CsvTable(
@@ -146,7 +153,7 @@ def _rows(
         ) from None
 
 
-def _file_decimal_mark(file: TextIO, header: Header, places: Sequence[int]) -> str:
+def _file_decimal_mark(file: TextIO, header: Header, places: Sequence[int]) -> str | None:
     rows = islice(_rows(file, header, max(places), []), MARK_SAMPLE_ROWS)
     return decimal_mark(cells[place] for _, cells in rows for place in places)
 
