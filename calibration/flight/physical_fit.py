@@ -6,12 +6,12 @@ how well the model explains its channel, and not the length of the log.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ...models.core import rotations
-from ...models.core.arrays import FloatArray
+from ...models.core.arrays import FloatArray, IntArray
 from ...models.core.filters import band_pass
 from ...models.core.seeds import generator
 from ...models.core.timeline import TICK_HZ
@@ -44,6 +44,9 @@ class Stage:
     needs_state: bool = False
     noisy_motors: bool = False  # plain least squares would then shrink the gain; split the blame evenly
 
+    def usable(self, stretches: Sequence["Stretch"]) -> list["Stretch"]:
+        return [each for each in stretches if each.body_velocity is not None or not self.needs_state]
+
 
 STAGES = (
     Stage(("forward_drag", "drag_over_forward_x"), slice(0, 2), (0.05, 1.5), 20.0, 0.1, needs_state=True),
@@ -70,6 +73,7 @@ class Stretch:
     felt: FloatArray
     body_velocity: FloatArray | None
     measured: bool
+    ticks: IntArray
 
 
 def stretches_of(logs: Sequence[FlightLog]) -> list[Stretch]:
@@ -90,7 +94,9 @@ def stretches_of(logs: Sequence[FlightLog]) -> list[Stretch]:
         felt = np.hstack([log.accel[ticks], np.gradient(log.gyro[ticks], axis=0) * TICK_HZ])
         known = log.has_state and bool(np.isfinite(velocity).all())
         stretches.append(
-            Stretch(log.motors[ticks], log.gyro[ticks], felt, velocity if known else None, log.measured)
+            Stretch(
+                log.motors[ticks], log.gyro[ticks], felt, velocity if known else None, log.measured, ticks
+            )
         )
     return stretches
 
@@ -102,13 +108,28 @@ def refine_members(members: Coordinates, stretches: Sequence[Stretch]) -> Coordi
         members = members.replace(plain_linearity=(members.plain_linearity + doubt - doubt.mean()).clip(0, 1))
     values, settled = members.matrix(), []
     for stage in STAGES:
-        usable = [each for each in stretches if each.body_velocity is not None or not stage.needs_state]
+        usable = stage.usable(stretches)
         behind = ("motor_time_constant", "plain_linearity", "plain_delay") if stretches[0].measured else ()
         fitted = [Coordinates.labels().index(name) for name in stage.coordinates if name not in behind]
         if usable:
             values = _refine_stage(values, settled, fitted, stage, usable)
             settled += fitted
     return Coordinates.from_matrix(values)
+
+
+def felt_and_modelled(members: Coordinates, log: FlightLog) -> tuple[FloatArray, FloatArray]:
+    """Each channel in the band that it is first fitted in, as (tick, 6). NaN where it was not fitted."""
+    centre, stretches = members.centre(), stretches_of([log])
+    felt, modelled = np.full((2, len(log.time_s), 6), np.nan)
+    for stage in reversed(STAGES):
+        if usable := stage.usable(stretches):
+            misfit, signal = _misfit(
+                replace(stage, noisy_motors=False), usable, centre.dynamics().drag_per_mass[0]
+            )
+            ticks = np.concatenate([each.ticks[SETTLING_TICKS:] for each in usable])
+            felt[ticks, stage.channels] = signal
+            modelled[ticks, stage.channels] = signal + misfit(centre.matrix(), np.ones(1))[..., 0]
+    return felt, modelled
 
 
 def _refine_stage(
@@ -125,9 +146,11 @@ def _refine_stage(
     directions[order] = factor[:, own]
     whitened = np.linalg.solve(factor, (values - centre)[:, order].T)[own].T
 
-    misfit, felt_rms = _misfit(
+    misfit, felt = _misfit(
         stage, stretches, Coordinates.from_matrix(centre[None]).dynamics().drag_per_mass[0]
     )
+
+    felt_rms = np.sqrt((felt**2).mean(axis=0))
 
     def weigh(residuals: FloatArray) -> FloatArray:
         typical = np.sqrt((residuals**2).mean(axis=0) + (stage.noise_floor * felt_rms) ** 2 + 1e-8)
@@ -148,7 +171,7 @@ def _refine_stage(
 def _misfit(
     stage: Stage, stretches: Sequence[Stretch], drag_per_mass: FloatArray
 ) -> tuple[Callable[[FloatArray, FloatArray], FloatArray], FloatArray]:
-    """The band-passed residuals as a function of coordinates and latency, and the signal's size."""
+    """The band-passed residuals as a function of coordinates and latency, and the signal in band."""
     airspeeds = [
         each.body_velocity
         if stage.needs_state and each.body_velocity is not None
@@ -185,4 +208,4 @@ def _misfit(
 
     felt = np.concatenate([in_band(each.felt[:, stage.channels]) for each in stretches])
     felt_rms = np.sqrt((felt**2).mean(axis=0))
-    return misfit, felt_rms
+    return misfit, felt

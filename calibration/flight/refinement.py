@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from ...models.core.errors import InputError
 from ...models.ensemble.coordinates import Coordinates
 from ...models.ensemble.members import MEMBERS, Ensemble, decoded_ensemble
@@ -35,7 +33,7 @@ def refined_ensemble(decoded: Coordinates, logs: Sequence[FlightLog], horizon_s:
             "too little unbroken flight to refine on. Fit on a longer flight, or shorten --horizon."
         )
     refined = refine_vehicle(decoded, logs)
-    centre = decoded_ensemble(Coordinates.from_matrix(np.median(refined.matrix(), axis=0, keepdims=True)))
+    centre = decoded_ensemble(refined.centre())
     members = decoded_ensemble(refined[:MEMBERS])
     allowances, unseen_errors = fit_allowances(windows, centre.dynamics, members.dynamics, centre.allowances)
     blend = fit_rate_blend(windows, unseen_errors)

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from .emulating import emulate
     from .exporting import export_run
     from .flying import fly
+    from .identifying import calibrate_flight
     from .importing import import_log
     from .initialising import init
     from .listing import note, runs
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
 
 _MODULE_OF = {
     "analyze": "analysis",
+    "calibrate_flight": "identifying",
     "calibrate_geometry": "bench",
     "calibrate_imu": "bench",
     "calibrate_inertia": "bench",
@@ -63,6 +65,7 @@ __all__ = [
     "InputError",
     "Operator",
     "analyze",
+    "calibrate_flight",
     "calibrate_geometry",
     "calibrate_imu",
     "calibrate_inertia",

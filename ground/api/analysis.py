@@ -8,10 +8,12 @@ from ...logs.importers import ImportedLog, read_log
 from ...models.core.errors import InputError
 from ...models.core.progress import Progress, quietly
 from ...models.ensemble.members import ENSEMBLES
+from ..reports.next_time import log_next_time
 from .arguments import Json, PathLike
 from .comparing import compare_with
 from .decoding import decode_flight
 from .flight import CannotAnalyzeError, Settings
+from .folders import each_log_in
 from .importing import store_log
 from .mirroring import Plan, flights_to_fit_on, mirror_flight
 from .reporting import checked_target, report_flight
@@ -35,28 +37,63 @@ def analyze(
     """Import a log, decode it, mirror it with every ensemble, score those and write the report.
 
     `mirror` is the most informed mirror that could be made, and `skipped` says what could not be done.
-    A log with no flight is stored, `stopped` says why, and `mirror` and `report` are None.
+    `findings` is the diagnosis, and `log_next_time` the signals that would allow more. A log with no flight
+    is stored, `stopped` says why, and `mirror` and `report` are None.
+
+    A folder gives `analyzed`, a result for each log in it, and `skipped`, those that could not be read.
     """
     settings, target = Settings(store, vehicle, motors, models, seed), checked_target(out)
     plan = Plan.checked("motor-driven", horizon_s, update_interval_s)
     settings.decoder  # noqa: B018 - bad models are refused before the store changes
+    if not Path(file_or_run).is_dir():
+        sources = [read_source(each, columns, settings, progress) for each in [file_or_run, *fit_on]]
+        return _analyze_one(sources, settings, plan, target, progress)
+    if target is not None:
+        raise InputError(f"{file_or_run}: each log in a folder gets its own report. Leave out --out.")
+    to_fit_on = [read_source(each, columns, settings, progress) for each in fit_on]
+    return _analyze_folder(Path(file_or_run), columns, to_fit_on, settings, plan, progress)
 
-    def read(source: PathLike) -> str | ImportedLog:
-        path = Path(source)
-        if not path.is_file() and not path.suffix and len(path.parts) == 1 and settings.store.path.exists():
-            return settings.store.resolve(str(source))
-        progress(f"Importing {path.name}", None)
-        return read_log(path, Path(columns) if columns else None)
 
-    # All are read and checked before any is stored, so that bad input leaves the store as it was.
-    sources = [read(source) for source in [file_or_run, *fit_on]]
+def read_source(
+    source: PathLike, columns: PathLike | None, settings: Settings, progress: Progress
+) -> str | ImportedLog:
+    """A run's id, or a log that is read and not yet stored."""
+    path = Path(source)
+    if not path.is_file() and not path.suffix and len(path.parts) == 1 and settings.store.path.exists():
+        return settings.store.resolve(str(source))
+    progress(f"Importing {path.name}", None)
+    return read_log(path, Path(columns) if columns else None)
+
+
+def _analyze_folder(
+    folder: Path,
+    columns: PathLike | None,
+    to_fit_on: list[str | ImportedLog],
+    settings: Settings,
+    plan: Plan,
+    progress: Progress,
+) -> Json:
+    def one(path: Path, column_map: Path | None) -> Json:
+        return _analyze_one([read_log(path, column_map), *to_fit_on], settings, plan, None, quietly)
+
+    analyzed, skipped = each_log_in(folder, Path(columns) if columns else None, one, "Analyzing", progress)
+    return {"runs": [each["run"] for each in analyzed], "analyzed": analyzed, "skipped": skipped}
+
+
+def _analyze_one(
+    sources: list[str | ImportedLog], settings: Settings, plan: Plan, target: Path | None, progress: Progress
+) -> Json:
+    """The first source is analyzed, and the rest are fitted on."""
+    # All are checked before any is stored, so that bad input leaves the store as it was.
     logs = [each for each in sources if isinstance(each, ImportedLog)]
     if (
         logs
         and logs[0] is sources[0]
         and any(each.source["sha256"] == logs[0].source["sha256"] for each in logs[1:])
     ):
-        raise InputError(f"{file_or_run}: --fit-on holds the very flight that would be scored. Leave it out.")
+        raise InputError(
+            f"{logs[0].source['file']}: --fit-on holds the very flight that would be scored. Leave it out."
+        )
     for each in logs if settings.motors else ():
         if not each.recording.has("motors", settings.motors or ""):
             raise InputError(
@@ -72,7 +109,7 @@ def analyze(
     try:
         log = flight.log
     except CannotAnalyzeError as error:
-        return result | {"stopped": str(error)}
+        return result | {"stopped": str(error), "log_next_time": log_next_time(flight.run)}
     to_fit_on = flights_to_fit_on(flight, others)
 
     skipped, scores = [], {}

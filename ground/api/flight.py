@@ -29,7 +29,7 @@ from .importing import vehicle_attributes
 
 # Raise it when the same inputs would give another mirror, so that a stored one is not taken for it.
 METHOD_REVISION = 2
-READ_STREAMS = ("imu", "motors", "state", "reference")
+READ_STREAMS = ("imu", "motors", "state", "mocap", "reference")
 
 
 class CannotAnalyzeError(InputError):
@@ -137,6 +137,15 @@ class Flight:
         ):
             signals[label] = Signal(theta[:, :, index], units, ("time", "quantile"))
         return Stream(ticks / TICK_HZ, signals, self.identity())
+
+    @property
+    def is_real(self) -> bool:
+        return self.run.attributes["kind"] != "simulated" and not self.run.attributes["emulated"]
+
+    def read_by(self, motors: Motors) -> "Flight":
+        """This flight, from that motor signal."""
+        stored = read_fastest(self.settings.store, self.run.id, READ_STREAMS, motors)
+        return dataclasses.replace(self, run=stored, wanted_motors=motors)
 
     def alike(self, run: str) -> "Flight":
         """Another flight of this vehicle, read in the same units."""

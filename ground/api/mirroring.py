@@ -90,7 +90,7 @@ def mirror(
 def flights_to_fit_on(flight: Flight, runs: Sequence[str]) -> list[Flight]:
     others = {other.run.id: other for other in map(flight.alike, [runs] if isinstance(runs, str) else runs)}
     for other in others.values():
-        if _is_real(flight) and not _is_real(other):
+        if flight.is_real and not other.is_real:
             raise InputError(
                 f"{other.run.id}: simulated or emulated, so it says nothing of a real vehicle. "
                 "Fit on real flights."
@@ -107,10 +107,6 @@ def flights_to_fit_on(flight: Flight, runs: Sequence[str]) -> list[Flight]:
                 "Fit on other flights, or leave out --fit-on to use this one's own past."
             )
     return [others[name] for name in sorted(others)]
-
-
-def _is_real(flight: Flight) -> bool:
-    return flight.run.attributes["kind"] != "simulated" and not flight.run.attributes["emulated"]
 
 
 def _share_samples(one: Flight, other: Flight) -> bool:

@@ -5,13 +5,20 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from ...calibration.flight.diagnosis import diagnose
 from ...models.core.errors import InputError
+from ...models.ensemble.coordinates import Coordinates
 from ..reports.contents import Contents, Decoding, Mirror, compare_side_by_side
+from ..reports.next_time import log_next_time
 from ..reports.page import render_page
-from ..reports.verdict import verdict
+from ..reports.verdict import all_findings, verdict
 from .arguments import Json, PathLike
 from .comparing import read_prediction
 from .flight import CannotAnalyzeError, Flight, Settings
+
+RATES_ALONE = (
+    "the log has no position, velocity and attitude, so only body rates are mirrored, as if from a hover."
+)
 
 
 def report(
@@ -68,13 +75,24 @@ def report_flight(
         )
         for name in mirrors
     ]
-    decoding = None
+    decoding, best, outside_range = None, None, False
     try:
-        decoding = _decoding_of(flight)
+        best, outside_range = flight.decoded.at_end
+        with contextlib.suppress(CannotAnalyzeError):  # too short a flight; the decoded members stand
+            best = flight.refined
+        decoding = _decoding_of(flight, best)
     except CannotAnalyzeError as error:
         skipped = [*skipped, str(error)]
+    if not log.has_state:
+        skipped = [*skipped, RATES_ALONE]
     reasons = list(dict.fromkeys(reason.removeprefix(f"{flight.run.id}: ") for reason in skipped))
-    contents = Contents(flight.run, flight.vehicle, log, decoding, compare_side_by_side(log, loaded), reasons)
+    run = flight.run
+    diagnosis = diagnose(
+        run.recording, log, flight.completion, best, outside_range, run.attributes.get("source")
+    )
+    contents = Contents(
+        run, flight.vehicle, log, decoding, compare_side_by_side(log, loaded), diagnosis, reasons
+    )
     said = verdict(contents)
     target = target or store.path.absolute().parent / "reports" / f"{flight.run.id}.html"
     try:
@@ -82,14 +100,17 @@ def report_flight(
         target.write_text(render_page(contents, said), encoding="utf-8")
     except OSError as error:
         raise InputError(f"{target}: {error.strerror}. Give --out a place that can be written.") from None
-    return {"run": flight.run.id, "report": str(target.absolute()), "verdict": said._asdict()}
+    return {
+        "run": run.id,
+        "report": str(target.absolute()),
+        "verdict": said._asdict(),
+        "findings": [each.as_json() for each in all_findings(contents)],
+        "log_next_time": log_next_time(run),
+    }
 
 
-def _decoding_of(flight: Flight) -> Decoding:
-    members, outside_range = flight.decoded.at_end
-    best = members
-    with contextlib.suppress(CannotAnalyzeError):  # too short a flight; the decoded members stand
-        best = flight.refined
+def _decoding_of(flight: Flight, best: Coordinates) -> Decoding:
+    members = flight.decoded.at_end[0]
     completion, dynamics = flight.completion, best.dynamics()
     return Decoding(
         over_time=flight.decoded_stream,
@@ -98,5 +119,4 @@ def _decoding_of(flight: Flight) -> Decoding:
         combinations=completion.combinations(dynamics),
         members=dynamics,
         completed=completion.parameters(dynamics).dynamics(),
-        outside_range=outside_range,
     )

@@ -8,7 +8,7 @@ import typer
 from typer import Argument, Option
 
 from .. import api
-from . import calibrate, companion, live, logs, options, stand, station, train, views
+from . import calibrate, calibrate_flight, companion, live, logs, options, stand, station, train, views
 from .output import run
 
 app = typer.Typer(
@@ -25,6 +25,7 @@ app.add_typer(calibrate.app, name="calibrate")
 companion.register(app)
 station.register(app)
 stand.register(app)
+calibrate_flight.register()
 
 
 def _show_version(asked: bool) -> None:
@@ -50,7 +51,7 @@ def _root(
 
 @app.command()
 def analyze(
-    source: Annotated[str, Argument(metavar="FILE_OR_RUN", help="A flight log, or a run's id.")],
+    source: Annotated[str, Argument(metavar="FILE_OR_RUN", help="A log, a folder of logs, or a run's id.")],
     vehicle: options.Vehicle = None,
     columns: options.Columns = None,
     fit_on: Annotated[

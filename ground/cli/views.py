@@ -134,6 +134,7 @@ def reported(result: Result) -> RenderableType:
         ("Vehicle", verdict["vehicle"]),
         ("Mirror", verdict["prediction"]),
         *_listed("Look at", verdict["findings"] or ["Nothing looks wrong."]),
+        *_listed("Next time", verdict["next_time"]),
     ]
     # Not in a table, which would break a long path over lines.
     return Group(
@@ -144,11 +145,21 @@ def reported(result: Result) -> RenderableType:
 
 
 def analyzed(result: Result) -> RenderableType:
+    if "analyzed" in result:
+        parts = [
+            Group(Text(printable(each["file"]), style="bold"), analyzed(each), "")
+            for each in result["analyzed"]
+        ]
+        written = sum(bool(each["report"]) for each in result["analyzed"])
+        count = f"{written} of {len(parts) + len(result['skipped'])} logs"
+        skipped = _listed("Skipped", [each["why"] for each in result["skipped"]])
+        return Group(*parts, _labelled([("Reports", count), *skipped]))
     if result["stopped"]:
         return _labelled(
             [
                 ("Run", f"{result['run']} is stored"),
                 ("Stopped", result["stopped"].removeprefix(f"{result['run']}: ")),
+                *_listed("Next time", [each["message"] for each in result["log_next_time"]]),
             ]
         )
     return reported(result)

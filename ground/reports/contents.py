@@ -7,15 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from ...calibration.flight.findings import Finding
 from ...logs.store import Run
-from ...models.core.arrays import intact
-from ...models.core.signals import Span, Stream
-from ...models.core.timeline import spans_where
+from ...models.core.signals import Stream
 from ...models.ensemble.estimates import Estimate
 from ...models.ensemble.members import ENSEMBLES
 from ...models.ensemble.prediction import Prediction
-from ...models.ensemble.scoring import Score, measured_ticks, scorable, score
-from ...models.quadrotor.airborne import violent
+from ...models.ensemble.scoring import Score, scorable, score
 from ...models.quadrotor.flight_log import FlightLog
 from ...models.quadrotor.parameters import Dynamics
 from ...models.quadrotor.vehicle_file import Vehicle
@@ -70,7 +68,6 @@ class Decoding:
     combinations: Mapping[str, Estimate]  # these and `members` are refined, if the flight allowed that
     members: Dynamics
     completed: Dynamics  # the same, along the vehicle file's thrust curve if it has one
-    outside_range: bool
 
     @property
     def parameters(self) -> Mapping[str, Estimate]:
@@ -84,22 +81,8 @@ class Contents:
     log: FlightLog
     decoding: Decoding | None
     comparisons: Sequence[Comparison]
+    diagnosis: Sequence[Finding]
     skipped: Sequence[str]
-
-    def impacts(self) -> list[Span]:
-        """Blows and tumbles that interrupted or ended the flight."""
-        log = self.log
-        hits = violent(log.gyro, log.accel)
-        interrupting = hits & np.append(False, log.airborne[:-1])
-        return spans_where(interrupting, log.time_s)
-
-    def unscored_flight(self) -> list[Span]:
-        """Stretches of flight that a gap or a bad sample keeps out of fits and scores."""
-        log = self.log
-        unbroken = measured_ticks(log) & intact(log.coming_motors)
-        if np.isfinite(log.accel).any():
-            unbroken &= log.usable
-        return spans_where(log.airborne & ~unbroken, log.time_s)
 
 
 def compare_side_by_side(log: FlightLog, mirrors: Sequence[Mirror]) -> list[Comparison]:

@@ -6,6 +6,7 @@ from importlib import resources
 import jinja2
 from markupsafe import Markup
 
+from ...calibration.flight.log_faults import impacts, unscored_flight
 from ...models.ensemble.prediction import UNITS
 from . import figures
 from .contents import Contents
@@ -56,7 +57,8 @@ def render_page(contents: Contents, verdict: Verdict) -> str:
         verdict=verdict,
         charts=charts,
         units=UNITS,
-        unscored=contents.unscored_flight(),
+        unscored=unscored_flight(contents.log),
+        impacts=impacts(contents.log),
         smoothing=SMOOTHING.get(contents.run.attributes.get("source", {}).get("format")),
         most_listed=MOST_LISTED_SPANS,
         plotly=Markup(

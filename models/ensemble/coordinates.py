@@ -77,6 +77,10 @@ class Coordinates(Batch):
             torque_gust=np.log(np.column_stack(torque_gust)),
         )
 
+    def centre(self) -> "Coordinates":
+        """One vehicle, at the members' medians."""
+        return self.from_matrix(np.median(self.matrix(), axis=0, keepdims=True))
+
     def dynamics(self) -> Dynamics:
         offsets = np.column_stack([-self.pitch_over_roll / 2, self.pitch_over_roll / 2, self.yaw_over_tilt])
         authority = np.exp(self.tilt_authority[:, None] + offsets)

@@ -18,6 +18,7 @@ from .coordinates import Coordinates
 from .members import MEMBERS
 
 UPDATE_TICKS = 50
+CRASH_UPDATES = 6
 SLOWEST_TRAINED_HZ = 45  # logs at 50 Hz, with some slack
 MANY_MEMBERS = 512  # for intervals and covariances
 POOLED_MOMENTS = 16
@@ -126,8 +127,13 @@ class DecodedFlight:
 
     @cached_property
     def at_end(self) -> tuple[Coordinates, bool]:
-        """Many members, and whether the latent is outside the training range. Taken before any touchdown."""
-        members, outside_range = self.decoder.sample(self.latents[[-UPDATE_TICKS]], MANY_MEMBERS, self.seed)
+        """Many members, and whether the latent is outside the training range. Taken before any touchdown.
+
+        A flight that ends in a tumble leaves the range only then, so the last moment inside it is taken.
+        """
+        last = self.latents[-UPDATE_TICKS::-UPDATE_TICKS][:CRASH_UPDATES]
+        latent = last[[self.decoder.sample(last, 1, self.seed)[1].argmin()]]
+        members, outside_range = self.decoder.sample(latent, MANY_MEMBERS, self.seed)
         return members, bool(outside_range[0])
 
 
