@@ -36,6 +36,7 @@ def measure(bench: partial, count: int, seed: int) -> str:
 with tempfile.TemporaryDirectory() as folder:
     parts = {
         "thrust": benches.thrust_bench,
+        "one-way": partial(benches.thrust_bench, one_way=True),  # sweeps that end at the top
         "lag": benches.lag_bench,
         "swing": partial(benches.swing_bench, path=Path(folder) / "swing.csv"),
         "stopwatch": benches.stopwatch_bench,

@@ -76,7 +76,7 @@ class Destination:
             )
             raise InputError(
                 f"{self.target}: left as it was, since {found} would make it invalid: "
-                f"{describe_invalid(error)}"
+                f"{describe_invalid(error)} If an older value in it is to blame, correct or delete that."
             ) from None
         return notes
 
@@ -93,7 +93,8 @@ def _rounded(number: float) -> float:
 
 
 def _updated(text: str, before: Vehicle | None, result: Calibration) -> tuple[str, list[str]]:
-    plain = text.removeprefix(BYTE_ORDER_MARK).replace("\r\n", "\n")
+    line_end = next((end for end in ("\r\n", "\r") if end in text), "\n")
+    plain = re.sub(r"\r\n?", "\n", text.removeprefix(BYTE_ORDER_MARK))
     document = tomlkit.parse(plain + "\n" * (plain[-1:] not in ("", "\n")))
     spelling = {plain_key(key): key for key in document}
     settings, waiting = _settings(before, result)
@@ -117,7 +118,7 @@ def _updated(text: str, before: Vehicle | None, result: Calibration) -> tuple[st
     updated = re.sub(r"(?<!\n)\n(?=\[\[calibrations]]\nkey)", "\n\n", document.as_string())
     Vehicle.model_validate(tomllib.loads(updated))
     mark = BYTE_ORDER_MARK * text.startswith(BYTE_ORDER_MARK)
-    return mark + (updated.replace("\n", "\r\n") if "\r\n" in text else updated), list(waiting.values())
+    return mark + updated.replace("\n", line_end), list(waiting.values())
 
 
 def _settings(before: Vehicle | None, result: Calibration) -> tuple[dict[str, Any], dict[str, str]]:

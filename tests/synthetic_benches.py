@@ -38,16 +38,16 @@ def noise(random, count, faults, longest_memory):
     return values
 
 
-def sweep(random, faults=ALL_FAULTS, sags=False):
+def sweep(random, faults=ALL_FAULTS, sags=False, one_way=False):
     """Steps or a ramp, one way or both, with or without rests: the arrays and the truth."""
     top, linearity = random.uniform(600, 3000), random.uniform(0.15, 0.7)
     k_thrust = 10 ** random.uniform(-0.8, 1.3) / top**2
     ratio = random.uniform(0.006, 0.02)
     levels = np.linspace(0.1, 1, random.integers(10, 25))
-    if random.random() < 0.7:
+    if random.random() < 0.7 and not one_way:
         levels = np.concatenate([levels, levels[::-1]])
     rests = np.zeros(random.integers(1, 4))
-    levels = [levels, np.r_[rests, levels], np.r_[rests, levels, rests]][random.integers(3)]
+    levels = [levels, np.r_[rests, levels], np.r_[rests, levels, rests]][random.integers(3 - one_way)]
     command = np.repeat(levels, random.choice([1, 5, 20, 100]))
     count, time = len(command), np.linspace(0, 1, len(command))
     voltage = 12 * (1 - (0.1 * command**2 + 0.05 * time) * sags)
@@ -82,8 +82,8 @@ def sweep(random, faults=ALL_FAULTS, sags=False):
     return arrays, truth | ({} if sags else {"top_speed_rad_s": top, "thrust_linearity": linearity})
 
 
-def thrust_bench(random, faults=ALL_FAULTS):
-    arrays, truth = sweep(random, faults, sags=random.random() < 0.4)
+def thrust_bench(random, faults=ALL_FAULTS, one_way=False):
+    arrays, truth = sweep(random, faults, random.random() < 0.4, one_way)
     return fit_thrust(**arrays), truth
 
 

@@ -63,13 +63,15 @@ def inertia_from_file(
 
     with naming(path):
         table = BenchTable(path, ("time", "swing"), columns, units)
-        if not table.places("swing"):
-            raise table.missing("swing")
         time_s, found = table.timeline_s(), Findings(notes=table.notes)
         place, axis = _swinging_column(found, table, axis)
-        swing = fit_swing(found, time_s, table.numbers(place), f"'{table.name(place)}'")
+        unit, signal = table.unit("swing", place), table.numbers(place)
+        if unit in log_units.ANGLE:  # a heading may swing across north
+            is_read = np.isfinite(signal)
+            signal[is_read] = np.unwrap(signal[is_read], period=2 * np.pi / log_units.ANGLE[unit])
+        swing = fit_swing(found, time_s, signal, f"'{table.name(place)}'")
         slowing = 1.0
-        if unit := table.unit("swing", place):
+        if unit:
             to_rad = ROLES["swing"].units[unit] * (
                 swing.period_s / (2 * np.pi) if unit in log_units.RATE else 1
             )
@@ -99,7 +101,9 @@ def _swinging_column(found: Findings, table: BenchTable, axis: str | None) -> tu
     def width(place: int) -> float:
         return float(np.ptp(np.nanquantile(table.numbers(place), [0.1, 0.9])))
 
-    place = max(table.places("swing"), key=width)
+    place = max(table.places("swing"), key=width, default=None)
+    if place is None:
+        raise table.missing("swing")
     logged = _axis_in(table.name(place))
     if axis and logged and axis != logged:
         found.warnings.append(

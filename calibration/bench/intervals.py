@@ -85,8 +85,7 @@ def _noise_models(
     """Each model's covariance of the block means, up to a factor, and its prior weight."""
     white, even = np.diag(1 / counts), np.ones((len(counts),) * 2)
     envelopes = [(even, even)]
-    for floor in QUIET_FLOORS if loudness is not None else ():
-        levels = np.hypot(floor, loudness)
+    for levels in [] if loudness is None else [np.hypot(floor, loudness) for floor in QUIET_FLOORS]:
         growing = np.outer(levels, levels) / np.mean(levels**2)
         envelopes += [(growing, even), (growing, growing)]
     colours = [

@@ -125,7 +125,7 @@ def _pooled(values: FloatArray, own_halves: FloatArray | None) -> tuple[float, f
 
 
 def _mean_of(key: str, title: str, parts: Sequence[Value]) -> Value:
-    mean = float(np.mean([each.value for each in parts]))
+    mean = max(float(np.mean([each.value for each in parts])), 0.0)
     below, above = (
         float(np.linalg.norm([getattr(each, end) - each.value for each in parts])) / len(parts)
         for end in ("low", "high")

@@ -84,7 +84,7 @@ def _fit(
     top: float,
 ) -> SquareLaw | None:
     square = np.where(is_running, level, 0.0)
-    shapes = [square**1.5] if "bend" in nuisances else []
+    shapes: list[FloatArray] = [square**1.5] if "bend" in nuisances else []
     if shapes and has_rest:
         shapes.append(is_running * 1.0)
     bends = [shape - square * (shape @ square) / (square @ square) for shape in shapes]

@@ -13,7 +13,7 @@ from ..result import Calibration
 from .headings import COMMAND_RANGES, SPEED
 from .table import BenchTable, naming
 
-BITCRAZE_HEADINGS = ("weight[g]", "pwm", "vbat[V]")
+BITCRAZE_HEADINGS = ("pwm", "vbat[V]", "rpm1")
 BITCRAZE_RANGE = (0.0, 65535.0)
 COMMAND_MARGIN = 0.15  # of the range: stands send 900 µs to disarm
 UNLIKE_SPEED = 0.25
@@ -36,9 +36,8 @@ def thrust_from_file(
             if np.isfinite(table.numbers(place)).mean() > 0.9:
                 table.sort_by(place)
                 time = table.numbers(place)
-        thrust, torque, speeds = table.required("thrust"), table.place("torque"), _speed_places(table)
-        if len(speeds) > 1 or _numbered(table, speeds):
-            _check_sensors(table, speeds, rotors)
+        thrust, torque = table.required("thrust"), table.place("torque")
+        speeds = _speeds_behind(table, table.name(thrust), rotors)
         result = fit_thrust(
             np.column_stack([_speed_rad_s(table, place, pole_pairs) for place in speeds]),
             table.in_si("thrust", thrust),
@@ -80,6 +79,19 @@ def _speed_places(table: BenchTable) -> list[int]:
     if len(places) > 1 and (_numbered(table, places) or table.is_named("speed")):
         return places
     return [table.required("speed")]
+
+
+def _speeds_behind(table: BenchTable, thrust_heading: str, rotors: int | None) -> list[int]:
+    """The speed columns of the rotors that push on the load cell."""
+    places = _speed_places(table)
+    if number := re.findall(r"\d+", thrust_heading):  # a stand with a cell for each rotor
+        own = [place for place in places if re.findall(r"\d+", table.name(place)) == number]
+        if own and rotors is None and not table.is_named("speed"):
+            return own
+    if len(places) == 1 and rotors is None and "total" in thrust_heading.lower():
+        raise InputError(f"'{thrust_heading}' may be of several rotors. Say how many with --rotors.")
+    _check_sensors(table, places, rotors)
+    return places
 
 
 def _check_sensors(table: BenchTable, places: list[int], rotors: int | None) -> None:

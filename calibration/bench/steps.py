@@ -110,7 +110,7 @@ def _response(guess: FloatArray, time_s: FloatArray) -> tuple[FloatArray, FloatA
 def _fit_step(time_s: FloatArray, speed: FloatArray, held_before_s: float) -> Step | str:
     is_early, hold_s = time_s < 0, time_s[-1]
     late = speed[time_s >= 0.7 * hold_s]
-    before, after = np.median(speed[is_early]), np.median(late)
+    before, after = float(np.median(speed[is_early])), float(np.median(late))
     noise = max(spread(late - after), spread(speed[is_early] - before))
     if abs(after - before) <= LEAST_RESPONSE * noise:
         return "with too little change in speed, or too short a hold to show one"
@@ -126,7 +126,11 @@ def _fit_step(time_s: FloatArray, speed: FloatArray, held_before_s: float) -> St
 
     size = abs(after - before)
     guess = np.array([before, after, np.log(constant_s), max(quarter_s - 0.5 * constant_s, 0.1 * interval_s)])
-    bounds = ([-np.inf, -np.inf, np.log(interval_s / 20), 0], [np.inf, np.inf, np.log(10 * hold_s), hold_s])
+    # The command may have changed at any time since the row before the one that shows it.
+    bounds = (
+        [-np.inf, -np.inf, np.log(interval_s / 20), -2 * interval_s],
+        [np.inf, np.inf, np.log(10 * hold_s), hold_s],
+    )
     used = np.ones(len(speed), bool)
     for loss in ("cauchy", "linear"):
         guess = least_squares(

@@ -37,9 +37,9 @@ def fit_swing(found: Findings, time_s: FloatArray, signal: FloatArray, label: st
         whole = len(signal) // group * group
         time_s, signal = (np.mean(each[:whole].reshape(-1, group), axis=1) for each in (time_s, signal))
     rate_rad_s, is_free = _free_swing(time_s, signal)
-    free_s, values = time_s[is_free] - time_s[is_free][0], signal[is_free]
-    if len(values) < FEWEST_SWINGS * FEWEST_ROWS_A_SWING:
+    if is_free.sum() < FEWEST_SWINGS * FEWEST_ROWS_A_SWING:
         raise _no_swing(label)
+    free_s, values = time_s[is_free] - time_s[is_free][0], signal[is_free]
     guess, used = _fit_sine(free_s, values, rate_rad_s)
     wave, quadrature, centre = _sine(guess, free_s)
     residual = values - centre - wave

@@ -122,7 +122,7 @@ class BenchTable:
         return place
 
     def missing(self, role: str) -> InputError:
-        if dead := self._ranked[role] and self.dead_places(role):
+        if dead := self.dead_places(role):
             names = " or ".join(self.quoted(dead))
             cell = self._table.first_row[dead[0]].strip()[:30]
             if cell and np.isnan(self.numbers(dead[0])).all():

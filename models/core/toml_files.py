@@ -79,7 +79,8 @@ def read_toml(path: Path, schema: type[TableT]) -> TableT:
     except UnicodeDecodeError:
         raise InputError(f"{path}: not UTF-8 text. Save it as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path}: not valid TOML: {error}. Correct that line.") from None
+        unseen = " Its no-break spaces must be plain ones." * ("\xa0".encode() in path.read_bytes())
+        raise InputError(f"{path}: not valid TOML: {error}. Correct that line.{unseen}") from None
     except ValidationError as error:
         raise InputError(f"{path}: {describe_invalid(error)}") from None
 

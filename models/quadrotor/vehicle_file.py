@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Annotated, Any, Self
 
 import numpy as np
-from pydantic import Field, SerializerFunctionWrapHandler, model_serializer, model_validator
+from pydantic import BeforeValidator, Field, SerializerFunctionWrapHandler, model_serializer, model_validator
 
 from ..core.seeds import generator
 from ..core.signals import GRAVITY_M_S2
@@ -18,9 +18,10 @@ BUNDLED = Path(vehicles.__file__).parent
 FORMAT_VERSION = 1
 THRUST_TO_WEIGHT_LIMITS = (1.0, 25.0)
 
-Number = Annotated[float, Field(strict=True)]
-Positive = Annotated[float, Field(gt=0, strict=True)]
-NotNegative = Annotated[float, Field(ge=0, strict=True)]
+# A number may stand in quotation marks, but `true` is not 1.
+Number = Annotated[float, BeforeValidator(lambda value: str(value) if isinstance(value, bool) else value)]
+Positive = Annotated[Number, Field(gt=0)]
+NotNegative = Annotated[Number, Field(ge=0)]
 
 # The file's keys carry units; these are the same numbers in `Parameters`.
 PARAMETER_OF_KEY = {

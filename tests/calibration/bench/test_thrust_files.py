@@ -99,6 +99,12 @@ def test_four_rotors_on_one_scale_give_the_value_of_one(saved):
     assert told["thrust_coefficient"] == pytest.approx(K_THRUST, rel=0.005)
 
 
+def test_a_cell_for_each_rotor_is_paired_with_that_rotors_speed(saved):
+    file = saved({"thrust 1 (N)": 3 * THRUST, "thrust 2 (N)": THRUST, "rpm 1": 1.1 * RPM, "rpm 2": RPM})
+    told = api.calibrate_thrust(file, columns={"thrust": "thrust 2 (N)"})
+    assert told["thrust_coefficient"] == pytest.approx(K_THRUST)
+
+
 def test_electrical_turns_need_the_pole_pairs(saved):
     file = saved({"Thrust (N)": THRUST, "eRPM": 7 * RPM})
     with pytest.raises(api.InputError, match="--pole-pairs"):
@@ -134,6 +140,7 @@ def test_a_spreadsheets_way_of_saving_changes_nothing(saved, respell):
         (PLAIN | {"Torque (N·m)": 1000 * TORQUE}, "Check the units of both"),
         (PLAIN | {"Thrust (N)": np.random.default_rng(0).normal(size=len(RPM))}, "does not follow"),
         (PLAIN | {"Thrust B (N)": 2 * THRUST}, "--column thrust=NAME"),
+        ({"Total thrust (N)": 4 * THRUST, "rpm": RPM}, "--rotors"),
         ({"a": THRUST, "b": RPM}, "no thrust column"),
         ({name: values[:5] for name, values in PLAIN.items()}, "fewer than 3 rows"),
     ],

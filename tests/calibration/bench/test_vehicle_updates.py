@@ -54,6 +54,12 @@ def test_an_update_keeps_comments_spelling_line_ends_mode_links_and_the_earlier_
     }
 
 
+def test_a_file_with_bare_carriage_returns_is_updated_too(mine):
+    mine.write_bytes(MINE.replace("\n", "\r").encode())
+    finish_calibration(measured("mass_kg", 0.9), vehicle=mine)
+    assert load_vehicle(mine).mass_kg == 0.9
+
+
 def test_a_bundled_vehicle_is_copied_and_the_copy_carries_on():
     original = (BUNDLED / "quad-1kg.toml").read_bytes()
     finish_calibration(measured("mass_kg", 1.1), vehicle="quad-1kg")

@@ -38,8 +38,8 @@ def test_what_a_file_leaves_out_is_typical(tmp_path, more):
     assert 2.5 < vehicle.parameters().dynamics().thrust_to_weight[0] < 3.2
 
 
-def test_letter_case_line_ends_and_a_byte_order_mark_change_nothing(tmp_path):
-    assert loaded(tmp_path, "\ufeffMass_kg = 0.8\r\n\r\nARM-LENGTH-M=0.15") == loaded(tmp_path, SMALLEST)
+def test_letter_case_quotes_line_ends_and_a_byte_order_mark_change_nothing(tmp_path):
+    assert loaded(tmp_path, "\ufeffMass_kg = '0.8'\r\n\r\nARM-LENGTH-M=0.15") == loaded(tmp_path, SMALLEST)
 
 
 @pytest.mark.parametrize(
@@ -50,6 +50,8 @@ def test_letter_case_line_ends_and_a_byte_order_mark_change_nothing(tmp_path):
         ("mass_kg = 800\narm_length_m = 0.15", "mass_kg"),
         ("mass_kg = 0,8\narm_length_m = 0.15", "line 1"),
         ("mass_kg = nan\narm_length_m = 0.15", "mass_kg"),
+        ("mass_kg = true\narm_length_m = 0.15", "mass_kg"),
+        ("mass_kg\xa0= 0.8\narm_length_m = 0.15", "no-break spaces"),
         (SMALLEST + "motor_time_constant_s = 40", "motor_time_constant_s"),
         (SMALLEST + "inertia_kg_m2 = [40, 40, 70]", "check the units"),
         (SMALLEST + "inertia_kg_m2 = [0.002, 0.002, 0.009]", "no body has"),
