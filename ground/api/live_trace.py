@@ -11,6 +11,7 @@ from ...onboard.advisor.readings import readings
 from .arguments import Json
 
 KEPT_MESSAGES = 300
+TRACKING = ("hovering", "trial", "holding")  # a landing aims below the ground, which is no error
 TIME, POSITION, ERROR, MOTORS, LATENESS = 0, slice(1, 4), 4, slice(5, 9), 9
 
 
@@ -41,7 +42,7 @@ class LiveTrace:
         self._now_s, wanted = telemetry["time_s"], telemetry["wanted"]
         self._start_s = self._now_s if self._start_s is None else self._start_s
         position = telemetry["mocap_position"] or telemetry["position"]
-        error_m = math.dist(wanted, position) if wanted else math.nan
+        error_m = math.dist(wanted, position) if wanted and telemetry["state"] in TRACKING else math.nan
         motors = telemetry["motors"] or [math.nan] * 4
         self._rows.append((self._now_s - self._start_s, *position, error_m, *motors, telemetry["lateness_s"]))
         if telemetry["advice"]:

@@ -85,4 +85,4 @@ def varied(trial: Trial, repeats: str, changes: str, sweep: str) -> Trial:
         return parse_values([each.strip() for each in typed.split(";") if each.strip()])
 
     swept = {key.strip(): each for key, each in values(sweep).items()}
-    return trial.with_values(values(f"repeats={repeats or 1}") | {"sweep": swept} | values(changes))
+    return trial.with_values(parse_values([f"repeats={repeats or 1}"]) | {"sweep": swept} | values(changes))

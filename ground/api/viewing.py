@@ -7,6 +7,7 @@ import numpy as np
 
 from ...logs.store import Run, Store, read_events
 from ...models.core.arrays import FloatArray
+from ...models.core.signals import Span
 from ...models.core.timeline import interpolated
 from ...models.quadrotor.vehicle_file import Vehicle
 from .arguments import Json, PathLike
@@ -20,7 +21,7 @@ REPLAYED_STREAMS = ("state", "mocap", "reference", "motors", "imu", "advice", "e
 
 @dataclass(frozen=True, eq=False)
 class Replay:
-    """One row a moment. What the run lacks is NaN."""
+    """One row a moment. What the run lacks is NaN, and so is the reference outside the trial."""
 
     run: Run
     time_s: FloatArray
@@ -61,7 +62,8 @@ def replay(run: str, *, store: PathLike | None = None) -> Replay:
     position = resampled(position_stream(recording), "position", 3)
     reference = resampled("reference", "position", 3)
     motors_are = "command" if recording.has("motors", "command") else "speed"
-    span = trial_span(stored)
+    span = trial_span(stored) or Span(0.0, 0.0)
+    reference[(time_s < span.start_s) | (time_s >= span.end_s)] = np.nan
     return Replay(
         stored,
         time_s,
@@ -71,7 +73,7 @@ def replay(run: str, *, store: PathLike | None = None) -> Replay:
         resampled("motors", motors_are, 4),
         motors_are,
         read_events(stored),
-        span.start_s if span else 0.0,
+        span.start_s,
         nominal_readings(Vehicle(**vehicle) if (vehicle := stored.attributes.get("vehicle")) else None),
     )
 

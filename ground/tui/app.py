@@ -14,7 +14,6 @@ from textual.containers import Container
 from textual.screen import Screen
 from textual.widgets import Footer
 
-from .. import api
 from ..api.arguments import Json, PathLike
 from ..api.background import Call
 from ..api.lab_day import LabDay
@@ -55,7 +54,7 @@ class GroundStation(App[None], inherit_bindings=False):
         *(Binding(str(number), f"show('{name}')", show=False) for number, name in enumerate(TABS, 1)),
         Binding("v", "next_vehicle", "Next vehicle", show=False, tooltip="Select the next connected vehicle"),
         Binding("n", "note", "Note", tooltip="Write a note: in flight with its time, else on the last run"),
-        Binding("m", "mark", "Mark", tooltip="Mark this moment in every flight"),
+        Binding("m", "mark", "Mark", show=False, tooltip="Mark this moment in every flight"),
         Binding("space", "acknowledge", "Done", show=False, tooltip="Say that you did what a prompt asked"),
         Binding("x", "cancel_job", "Cancel work", show=False, tooltip="Cancel the work that is on show"),
         Binding("j", "journal", "Journal", show=False, tooltip="Read the day's messages again"),
@@ -163,6 +162,7 @@ class GroundStation(App[None], inherit_bindings=False):
 
     def action_next_vehicle(self) -> None:
         self.day.select_next()
+        self.refresh_bindings()
         self._tick()
 
     def action_acknowledge(self) -> None:
@@ -180,20 +180,16 @@ class GroundStation(App[None], inherit_bindings=False):
 
     def action_note(self) -> None:
         desk = self.day.selected
-        if desk and (flight := desk.flying):
-
-            def submit(typed: Mapping[str, str]) -> None:
-                desk.note(flight.run, typed["text"])
-
-            self.push_screen(Form(f"Note on {desk.name}'s flight", "", [Field("text", "Note")], submit))
+        if desk and desk.flying:
+            self.ask_for_note(desk.flying.run, desk.note)
         elif desk and desk.outcome and desk.outcome["run"]:
-            self.ask_for_remark(desk.outcome["run"])
+            self.ask_for_note(desk.outcome["run"], desk.note)
         else:
             self.say("There is no flight to put a note on yet.", problem=True)
 
-    def ask_for_remark(self, run: str) -> None:
+    def ask_for_note(self, run: str, keep: Callable[[str, str], object]) -> None:
         def submit(typed: Mapping[str, str]) -> None:
-            api.note(run, typed["text"], store=self.day.store)
+            keep(run, typed["text"])
             self._store_changed()
 
         self.push_screen(Form("Note", f"On {run}", [Field("text", "Note")], submit))

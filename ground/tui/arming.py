@@ -107,16 +107,22 @@ class VehiclePage(Page):
             raise InputError(NO_VEHICLE)
         return self.day.selected
 
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        desk = self.day.selected
+        in_the_air = desk is not None and desk.flying is not None
+        return not (in_the_air and (action == "arm" or (action == "reconnect" and desk and not desk.paused)))
+
     def action_arm(self) -> None:
         with self.showing_problems():
             desk = self.desk
-            if desk.flying or desk.state in ("paused", "disconnected"):
+            if desk.state in ("paused", "disconnected"):
                 raise InputError(f"{desk.name} cannot be armed: {why_not_ready(desk)}.")
             self.app.push_screen(ArmDialog(desk, self))
 
     def action_pause(self) -> None:
         with self.showing_problems():
             self.desk.pause()
+            self.refresh_bindings()
             when = "pauses once it has landed" if self.desk.flying else "is paused"
             self.station.say(f"{self.desk.name} {when}. Change the battery, and resume with r.")
 

@@ -7,6 +7,7 @@ import numpy as np
 from ...models.core.arrays import FloatArray
 from ..api.arguments import Json
 from .sheet import Curve, Drawing, Marker, Range
+from .text import figure
 
 ROTORS = ("FR", "RR", "RL", "FL")
 ROTOR_INKS = ("first", "second", "third", "fourth")
@@ -24,16 +25,20 @@ def top_view(
     return Drawing(curves, markers=markers, same_scale=True, x_units="x m", empty="no position")
 
 
-def tracking(time_s: FloatArray, error_m: FloatArray, span: Range, cursor_s: float | None = None) -> Drawing:
-    curves = [Curve(time_s, 100 * error_m)]
-    return Drawing(curves, x_range=span, y_includes=(0, 2), cursor_x=cursor_s, empty="no reference")
+def tracking(
+    time_s: FloatArray, error_m: FloatArray, now_m: float, span: Range, cursor_s: float | None = None
+) -> Drawing:
+    curves = [
+        Curve(time_s, 100 * error_m, label=f"{figure(100 * float(now_m), '.0f'):>4} cm")
+    ]  # as wide as a motor's
+    return Drawing(curves, x_range=span, y_includes=(0, 2), cursor_x=cursor_s, empty="not in a trial")
 
 
 def motors(
     time_s: FloatArray, values: FloatArray, now: FloatArray, span: Range, cursor_s: float | None = None
 ) -> Drawing:
     curves = [
-        Curve(time_s, values[:, rotor], ink, label=f"{name} {now[rotor]:3.0f}".replace("nan", "  –"))
+        Curve(time_s, values[:, rotor], ink, label=f"{name} {figure(float(now[rotor]), '.0f'):>4}")
         for rotor, (name, ink) in enumerate(zip(ROTORS, ROTOR_INKS, strict=True))
     ]
     return Drawing(curves, x_range=span, cursor_x=cursor_s, empty="no motor data")

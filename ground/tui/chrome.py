@@ -28,7 +28,7 @@ def clickable(content: Content, action: str) -> Content:
 def state_of(desk: "Desk") -> Content:
     state, outcome = desk.state, desk.outcome
     if desk.stale_s:
-        return plain("STALE", ALARM)
+        return plain(f"STALE {state}" if desk.flying else "STALE", ALARM)
     if outcome and not outcome["stop_confirmed"] and not desk.flying and desk.telemetry is None:
         return plain("STOP UNCONFIRMED", ALARM)
     if state in QUIET or state == "ready":

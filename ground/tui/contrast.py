@@ -37,7 +37,7 @@ class ContrastPage(RunView):
             joined(plain("B ⠂⠂ ", "bold $text-accent"), pair[1].run.id),
         )
         tracked = all(each.run.recording.has("reference", "position") for each in pair)
-        self._errors.border_title = "Tracking error from the trial's start, cm" if tracked else "Height, m"
+        self._errors.border_title = "Tracking error in the trial, cm" if tracked else "Height, m"
         paths, errors = [], []
         for one, label, ink in zip(pair, "AB", ("first", "second"), strict=True):
             kind = "line" if label == "A" else "dotted"

@@ -25,7 +25,11 @@ class Field(NamedTuple):
 
 
 class Dialog(ModalScreen[None]):
-    BINDINGS: ClassVar = [Binding("escape", "dismiss", "Cancel")]
+    BINDINGS: ClassVar = [
+        Binding("escape", "dismiss", "Cancel"),
+        # With priority, so that keys which arrive in one burst with it reach the next field.
+        Binding("tab", "app.focus_next", priority=True),
+    ]
 
     def __init__(self, heading: str, keys: str) -> None:
         super().__init__()

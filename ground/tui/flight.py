@@ -16,7 +16,7 @@ from .chrome import state_of
 from .gauges import last_outcome, vitals
 from .instruments import Instruments
 from .sheet import Drawing
-from .text import BAD, MUTED, Readout, bar, counted, figure, joined, labelled, minutes, plain
+from .text import BAD, MUTED, Readout, bar, figure, joined, labelled, minutes, plain
 
 if TYPE_CHECKING:
     from ..api.desk import Desk
@@ -29,7 +29,8 @@ LATENESS_OVER_MESSAGES = 20
 class FlightPage(VehiclePage):
     TITLE = "Flight"
     BINDINGS: ClassVar = [
-        Binding("z", "zoom", "Zoom", tooltip="Fit the top view to the path, or to the fence")
+        Binding("z", "zoom", "Zoom", tooltip="Fit the top view to the path, or to the fence"),
+        Binding("m", "app.mark", "Mark"),
     ]
 
     def compose(self) -> ComposeResult:
@@ -77,7 +78,7 @@ class FlightPage(VehiclePage):
         span = (max(newest[TIME] - SHOWN_S, 0.0), max(newest[TIME], SHOWN_S))
         fence, symbol = trace.fence if self._whole_fence else None, "?" if desk.stale_s else "●"
         panels.top_view.draw(charts.top_view(rows[:, POSITION], trace.path, fence, newest[POSITION], symbol))
-        panels.tracking.draw(charts.tracking(time_s, rows[:, ERROR], span))
+        panels.tracking.draw(charts.tracking(time_s, rows[:, ERROR], newest[ERROR], span))
         panels.motors.draw(charts.motors(time_s, 100 * rows[:, MOTORS], 100 * newest[MOTORS], span))
 
 
@@ -86,9 +87,10 @@ def _status(desk: "Desk", rows: FloatArray) -> Iterator[Content]:
     parts = [state_of(desk)]
     if flying and (trial_s := told.get("trial_s")) is not None:
         duration_s = flying.flight.trial.reference.duration_s
-        parts.append(plain(f"{bar(trial_s / duration_s, 8)} {trial_s:.0f}/{duration_s:.0f} s"))
-    left = f"{counted(campaign.flights_left, 'flight')} left, {minutes(desk.left_s)}"
+        parts.append(plain(f"{bar(trial_s / duration_s, 8)} {trial_s:.0f}/{duration_s:g} s"))
+    left = f"{campaign.flights_left} left, {minutes(desk.left_s)}"
     parts += [plain(flying.flight.describe())] if flying else []
+    left = left if flying else f"In the queue: {left}"
     yield joined(*parts, plain(left + ", then a pause" * (desk.paused and bool(flying)), MUTED), gap="  ")
     if flying and len(rows):
         error = labelled("Error", f"{figure(100 * float(rows[-1, ERROR]), '.0f')} cm")

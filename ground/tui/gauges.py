@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from ..api.desk import Desk
 
 LATE_S = 0.01  # a whole tick
+SLIGHT = 0.08  # of half a bar: 3% for thrust, 9% for the rest. No vehicle file is more exact.
 
 
 class Gauge(NamedTuple):
@@ -80,8 +81,11 @@ def interval_bar(ratios: Sequence[float], reach: float, width: int) -> Content:
     cells[first : last + 1] = "━" * (last + 1 - first)
     cells[middle] = "┿" if first <= middle <= last else "┼"
     cells[place(median)] = "●"
-    ink = "$text-primary" if low <= 1 <= high else WARNING
-    return plain("".join(cells), MUTED).stylize(ink, first, last + 1)
+    verdict = "▼" if high < reach**-SLIGHT else "▲" if low > reach**SLIGHT else " "
+    drawn = plain("".join(cells), MUTED).stylize(
+        WARNING if verdict.strip() else "$text-primary", first, last + 1
+    )
+    return joined(drawn, plain(f" {verdict}", WARNING))
 
 
 class Parameters(Readout):
@@ -119,9 +123,5 @@ def _line(gauge: Gauge, interval: Sequence[float] | None, nominal: float | None,
         parts += [fitted(f"file {nominal * scale:{gauge.spec}}", 10, MUTED)] * (width >= 60)
         room = width - sum(each.cell_length for each in parts) - 2
         ratios = [each / nominal for each in interval]
-        verdict = "▼" if interval[2] < nominal else "▲" if interval[0] > nominal else " "
-        parts += [
-            interval_bar(ratios, gauge.reach, max(room - 1 + room % 2, 3)),
-            plain(f" {verdict}", WARNING),
-        ]
+        parts.append(interval_bar(ratios, gauge.reach, max(room - 1 + room % 2, 3)))
     return joined(*parts).truncate(width, pad=True)

@@ -19,9 +19,9 @@ KEY_COLUMNS = 12
 
 
 def explained(kind: type[DOMNode]) -> list[Binding]:
-    own = (each for parent in kind.__mro__ for each in vars(parent).get("BINDINGS", ()))
-    ours = (each for each in own if isinstance(each, Binding) and each.tooltip and each.description)
-    return [each for each in {each.action: each for each in ours}.values() if not each.system]
+    parents = (each for each in kind.__mro__ if not each.__module__.startswith("textual"))
+    own = (each for parent in parents for each in vars(parent).get("BINDINGS", ()))
+    return list({each.action: each for each in own if each.tooltip}.values())
 
 
 def _keys(binding: Binding) -> str:
@@ -31,12 +31,15 @@ def _keys(binding: Binding) -> str:
 
 
 def help_lines(station: "GroundStation", page: Page) -> Iterator[Content]:
-    for title, kind in (("Everywhere", type(station)), (f"On this page: {page.TITLE}", type(page))):
+    for title, kind in ((f"On this page: {page.TITLE}", type(page)), ("Everywhere", type(station))):
         yield plain(title, "bold $text-accent")
         for each in explained(kind):
             yield joined(plain(f"  {_keys(each):{KEY_COLUMNS}}", "bold"), each.tooltip)
         yield plain("")
-    yield plain("If this terminal freezes or closes, every vehicle lands.", MUTED)
+    yield plain(
+        f"1 to {len(station.tabs)} open the pages. If this terminal freezes or closes, every vehicle lands.",
+        MUTED,
+    )
 
 
 def commands(station: "GroundStation", page: Page) -> Iterator[SystemCommand]:

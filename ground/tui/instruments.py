@@ -10,7 +10,7 @@ from .plot import Plot
 class Instruments(Container):
     def __init__(self) -> None:
         super().__init__()
-        self.top_view = Plot("Top view: ● vehicle, ⠂⠂ reference, fence", id="top-view")
+        self.top_view = Plot("Top view: fence, path, ⠂⠂ ref.", id="top-view")
         self.tracking = Plot("Tracking error, cm", id="tracking", x_axis=False)
         self.motors = Plot("Motors, %", id="motors")
         self.parameters = Parameters()

@@ -23,7 +23,6 @@ NAME_COLUMNS = 23
 class PreflightPage(VehiclePage):
     TITLE, FOCUS = "Pre-flight", "VerticalScroll"
     BINDINGS: ClassVar = [
-        Binding("a", "arm", "Arm", tooltip="Arm the selected vehicle, and fly the next flight of its queue"),
         Binding("s", "settings", "Settings", tooltip="Set the firmware parameters that safety needs"),
         Binding("i", "faults", "Faults", tooltip="Allow the trial's faults on a real vehicle, by name"),
     ]

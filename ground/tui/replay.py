@@ -146,7 +146,9 @@ class ReplayPage(RunView):
         panels.top_view.draw(
             charts.top_view(trail, course, run.run.attributes.get("fence"), run.position[now])
         )
-        panels.tracking.draw(charts.tracking(run.time_s[shown], run.error_m[shown], span, at_s))
+        panels.tracking.draw(
+            charts.tracking(run.time_s[shown], run.error_m[shown], run.error_m[now], span, at_s)
+        )
         scale, panels.motors.border_title = (
             (100, "Motors, %") if run.motors_are == "command" else (1, "Motors, rad/s")
         )

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from functools import partial
 from pathlib import Path
 from typing import ClassVar
 
@@ -15,7 +16,7 @@ from textual.widgets import Input
 from ...models.core.errors import InputError
 from ..api.arguments import Json
 from ..api.lab_day import open_in_browser
-from ..api.listing import created_at, matching, runs
+from ..api.listing import created_at, matching, note, runs
 from .dialogs import Field, Form, field_rows
 from .page import Page
 from .rows import Rows
@@ -44,7 +45,9 @@ class RunsPage(Page):
         self._flights: list[Json] = []
         self._mirrors: dict[str, list[Json]] = {}
         self._first: Json | None = None  # of two to compare
-        self._rows = Rows(self._line, "Runs", empty="Reading the store.")
+        self._rows = Rows(
+            self._line, "Flown, trial, vehicle, kind, status, length, mirrors", empty="Reading the store."
+        )
         self._details = Readout()
         yield from field_rows([Field("search", "Search", hint=SEARCH_HINT)])
         with Container(id="browser"):
@@ -108,7 +111,7 @@ class RunsPage(Page):
             fitted("emulated" if run["emulated"] else run["kind"] or "–", 9),
             fitted(status, 11, GOOD if status == "complete" else WARNING if status == "recording" else BAD),
             fitted(f"{figure(run['duration_s'], '.0f'):>4} s", 6) if run["duration_s"] else fitted("", 6),
-            fitted(f"{mirrors}m" * bool(mirrors), 3, MUTED),
+            fitted(f"{mirrors or '–':>2}", 3, MUTED),
             gap=" ",
         )
         chosen = "A " * bool(self._first and self._first["id"] == run["id"])
@@ -173,4 +176,4 @@ class RunsPage(Page):
 
     def action_note(self) -> None:
         if run := self._rows.current:
-            self.station.ask_for_remark(run["id"])
+            self.station.ask_for_note(run["id"], partial(note, store=self.day.store))

@@ -160,7 +160,7 @@ def _extent(arrays: Sequence[FloatArray | Sequence[float]]) -> Range | None:
 
 
 def _ranges(drawing: Drawing, rows: int, columns: int) -> tuple[Range, Range] | None:
-    x_range = drawing.x_range or _extent([curve.x for curve in drawing.curves])
+    x_range = drawing.x_range or _extent([curve.x[np.isfinite(curve.y)] for curve in drawing.curves])
     if x_range is None or x_range[1] <= x_range[0]:
         return None
     lines = [(curve.x, curve.y) for curve in drawing.curves]

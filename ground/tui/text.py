@@ -7,7 +7,7 @@ from textual.widget import Widget
 
 from ..text import printable
 
-GOOD, WARNING, BAD, MUTED = "$text-success", "bold $text-warning", "bold $text-error", "$text-muted"
+GOOD, WARNING, BAD, MUTED = "$text-success", "bold $text-warning", "bold $text-error", "$foreground 70%"
 ALARM = "bold reverse $text-error"
 
 

@@ -21,7 +21,7 @@ VARYING = (
     "Write keys as in a trial file, with semicolons between. A sweep flies every combination, once for "
     "each repeat. The file stays as it is."
 )
-ON_QUEUE = ("remove", "move", "skip", "clear")
+ON_QUEUE, ON_LIBRARY = ("remove", "move", "skip", "clear"), ("queue", "edit")
 
 
 class TrialsPage(VehiclePage):
@@ -56,8 +56,9 @@ class TrialsPage(VehiclePage):
         self.refresh_bindings()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        on_queue = self._queue.has_focus
-        return on_queue if action in ON_QUEUE else not on_queue if action in ("queue", "edit") else True
+        if action in ON_QUEUE + ON_LIBRARY:
+            return self._queue.has_focus == (action in ON_QUEUE)
+        return super().check_action(action, parameters)
 
     def tick(self) -> None:
         desk = self.day.selected

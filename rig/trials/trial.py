@@ -107,7 +107,8 @@ class Trial(Table):
         try:
             return Trial.model_validate(changed)
         except ValidationError as error:
-            raise InputError(f"trial {self.name}, with {dict(values)}: {describe_invalid(error)}") from None
+            given = "; ".join(f"{key}={value}" for key, value in values.items() if value != {})
+            raise InputError(f"trial {self.name}, with {given}: {describe_invalid(error)}") from None
 
     def flights(self) -> list[tuple["Trial", dict[str, Any]]]:
         """Each flight with its swept values. Repeats go round the sweep, so that drift spreads evenly."""
@@ -144,7 +145,7 @@ def parse_values(typed: Sequence[str]) -> dict[str, Any]:
     for each in typed:
         key, equals, value = each.partition("=")
         if not equals:
-            raise InputError(f"--set '{each}': write KEY=VALUE, such as reference.speed_m_s=1.5.")
+            raise InputError(f"'{each}' sets nothing. Write KEY=VALUE, such as reference.speed_m_s=1.5.")
         try:
             values[key] = tomllib.loads(f"value = {value}")["value"]
         except tomllib.TOMLDecodeError:
