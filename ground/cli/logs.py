@@ -66,13 +66,13 @@ def export_run(
 
 def _imported(result: Result) -> RenderableType:
     if "imported" in result:
-        rows = [
+        files = [
             (each["file"], each["run"], f"{each['duration_s']:.1f}", len(each["notes"]))
             for each in result["imported"]
         ]
         skipped = _listed("Skipped", (each["why"] for each in result["skipped"]))
         return Group(
-            _table(("file", "run", "s", "notes"), rows), *(["", _labelled(skipped)] if skipped else [])
+            _table(("file", "run", "s", "notes"), files), *(["", _labelled(skipped)] if skipped else [])
         )
     rows: list[tuple[str, object]] = [("Run", result["run"]), ("Duration", f"{result['duration_s']:.2f} s")]
     if result.get("firmware"):

@@ -193,6 +193,6 @@ def _usual_share(part: FloatArray, power: FloatArray) -> tuple[float, float]:
     """
     known = np.isfinite(part + power).all(axis=1)
     second = (np.arange(known.sum()) * GRID_S).astype(int)
-    part, power = (np.bincount(second, each[known].sum(axis=1)) for each in (part, power))
+    part, power = (np.bincount(second, each[known].sum(axis=1)).astype(float) for each in (part, power))
     moves = power > max(np.quantile(power, 0.9) / 100, 1e-9) if len(power) else np.zeros(0, bool)
     return (float(np.median(part[moves] / power[moves])), float(moves.sum())) if moves.any() else (0.0, 0.0)

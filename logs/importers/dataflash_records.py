@@ -87,13 +87,12 @@ def parse_text(content: bytes, wanted: Collection[str]) -> DataflashFile:
         cells = [cell.strip() for cell in lines[row].rstrip(", ").split(",")]
         if len(cells) > 5 and len(cells[4]) == len(cells[5:]):
             definitions[cells[3]] = cells[4], cells[5:]
-    damaged_at = [
-        row
-        for name, rows in rows_by_name.items()
-        if not name.isalnum()
-        for row in rows
-        if lines[row].strip() and row > rows_by_name.get("FMT", [0])[0] and not lines[row].isprintable()
-    ]
+    damaged_at = []
+    for name, rows in rows_by_name.items():
+        if name not in definitions:
+            damaged_at += [row for row in rows if not lines[row].strip().isprintable()]
+        elif name not in wanted and set(TEXT_TYPES).isdisjoint(definitions[name][0]):
+            damaged_at += [row for row in rows if lines[row].count(",") != len(definitions[name][1])]
     messages = {}
     for name in definitions.keys() & rows_by_name.keys() & set(wanted):
         rows = rows_by_name[name]

@@ -47,7 +47,7 @@ def follow(starts: Offsets, ends: Offsets, sure: BoolArray, span: range, header_
         ahead = after[ahead]
     resumes = resumes[ahead != lost]
 
-    is_record, successors = bytearray(count), memoryview(after)
+    is_record, successors = bytearray(count), after.data
     damaged_at, position = [], span.start
     index = int(np.searchsorted(starts, position))
     if index == count or starts[index] != position:

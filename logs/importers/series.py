@@ -16,7 +16,7 @@ FEWEST_AFTER_WILD_STEP = 5
 @dataclass(frozen=True)
 class Series:
     time_s: FloatArray
-    values: FloatArray  # time is the first axis
+    values: np.ndarray  # time is the first axis
 
     def __getitem__(self, chosen: np.ndarray) -> "Series":
         return Series(self.time_s[chosen], self.values[chosen])
@@ -48,7 +48,7 @@ class Series:
         index, age_s = self.newest(times_s)
         return self.values[index] + 0 * age_s
 
-    def last_said(self, times_s: FloatArray) -> FloatArray:
+    def last_said(self, times_s: FloatArray) -> np.ndarray:
         """For a state that is logged only now and then. Before its first sample, that sample."""
         return self.values[(np.searchsorted(self.time_s, times_s, side="right") - 1).clip(0)]
 

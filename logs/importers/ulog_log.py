@@ -1,5 +1,6 @@
 """Importing a PX4 ULog."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ from .px4_setup import FIRST_MOTOR_FUNCTION, allocates, px4_airframe, px4_wiring
 from .records import OFFSET, Table, columns, has
 from .series import Series
 from .ulog_records import UlogFile, parse_ulog
+from .wording import listed
 
 TOPICS = (
     *("sensor_combined", "vehicle_angular_velocity", "vehicle_attitude", "vehicle_local_position"),
@@ -20,6 +22,7 @@ TOPICS = (
 )
 VALID_FLAGS = ("xy_valid", "z_valid", "v_xy_valid", "v_z_valid")
 RESET_COUNTERS = ("xy_reset_counter", "z_reset_counter", "vxy_reset_counter", "vz_reset_counter")
+MOTOR_PARAMETERS = re.compile(r"THR_MDL_FAC|DSHOT_MIN|CA_ROTOR|PWM_(MAIN_|AUX_)?(MIN|MAX|FUNC)")
 STOPS = ("manual_lockdown", "kill", "force_failsafe", "termination")  # each has had two names
 
 
@@ -109,6 +112,12 @@ def _read_motors(file: UlogFile, log: AutopilotLog) -> None:
         log.command = Series(_time_s(thrusts), signal_for_thrust(thrust, file.parameters))
     elif outputs and wiring:
         log.set_commands(outputs.time_s, outputs.values, wiring)
+    if changed := [
+        name
+        for name, value in file.changed_parameters.items()
+        if MOTOR_PARAMETERS.match(name) and value != file.parameters.get(name, value)
+    ]:
+        log.notes.append(f"{listed(changed)} changed during the log. Commands are read by the first values.")
     if escs := _first(file, "esc_status", "esc[3].esc_rpm"):
         log.rpm = _rpm(escs, log, wiring)
 

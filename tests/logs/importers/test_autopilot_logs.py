@@ -6,6 +6,8 @@ from scipy.spatial.transform import Rotation
 
 from autopilot_logs import X_MOTORS, dataflash, made_up_flight, on_pins, rotor_parameters, tlog, ulog
 from mirrorrig.logs.importers import find_logs, read_log
+from mirrorrig.logs.store import Store
+from mirrorrig.logs.store.faster_streams import read_fastest
 from mirrorrig.models.core.errors import InputError
 from mirrorrig.models.quadrotor.flight_log import choose_motors, flight_log
 
@@ -112,6 +114,11 @@ def test_an_unknown_range_is_said_to_be_assumed_and_dshot_is_not_read_as_pulses(
     assert any("motors/command is left out" in note for note in recording.notes)
 
 
+def test_a_range_that_changes_during_the_log_is_noted(load):
+    change = b"\x14\0P\x0fint32_t PWM_MAX" + (1950).to_bytes(4, "little")
+    assert "PWM_MAX changed during the log" in load(LOGS["ulog"] + change).recording.notes[0]
+
+
 def test_an_imu_that_is_switched_off_is_passed_over(load):
     imu = load(dataflash(FLIGHT, COPTER | {"INS_USE": 0}, PULSES)).recording.streams["imu"]
     np.testing.assert_allclose(imu["gyro"][:, 0], FLIGHT.gyro[:, 0] + 0.5, atol=1e-5)
@@ -125,12 +132,17 @@ def test_px4_rotor_speeds_go_by_function_and_not_by_slot(load):
     np.testing.assert_allclose(motors["speed"], FLIGHT.rpm * 2 * np.pi / 60, rtol=1e-6)
 
 
-def test_rotor_speeds_that_are_faster_than_the_commands_keep_their_rate(load):
+def test_rotor_speeds_that_are_faster_than_the_commands_keep_their_rate(load, stored, tmp_path):
     escs = [
         ("ESC", "Bf", "Instance,RPM", FLIGHT.time_us, [(pin, rpm) for rpm in FLIGHT.rpm[:, column]])
         for pin, column in enumerate(X_MOTORS)
     ]
-    streams = load(dataflash(FLIGHT, COPTER, PULSES[::10], *escs)).recording.streams
+    recording = load(dataflash(FLIGHT, COPTER, PULSES[::10], *escs)).recording
+    streams, store = recording.streams, Store(tmp_path / "runs.zarr")
+    stored(store.path, "run", recording)
+    for wanted, step_s in ((None, 0.1), ("command", 0.1), ("speed", 0.01)):
+        read = read_fastest(store, "run", ["motors"], wanted).recording.streams["motors"]
+        assert read.step_s == pytest.approx(step_s)
     np.testing.assert_allclose(streams["esc"]["speed"], FLIGHT.rpm * 2 * np.pi / 60, rtol=1e-6)
     np.testing.assert_array_equal(streams["motors"]["speed"], streams["esc"]["speed"][::10])
 
@@ -189,7 +201,7 @@ def test_a_damaged_log_imports_both_sides_and_states_the_times_lost(load, name, 
     assert rows[0] == 0 and rows[-1] == 399 and len(rows) >= 376
     [(lost_from_s, lost_to_s)] = recording.streams["imu"].gaps()
     assert any(f"{lost_from_s:.2f} to {lost_to_s:.2f} s" in note for note in recording.notes)
-    assert name == "text" or any("is damaged" in note for note in recording.notes)
+    assert any("is damaged" in note for note in recording.notes)
     ticks = flight_log(recording, "command")
     assert not ticks.usable[(ticks.time_s > lost_from_s + 0.03) & (ticks.time_s < lost_to_s - 1e-6)].any()
 

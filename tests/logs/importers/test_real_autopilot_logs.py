@@ -52,7 +52,7 @@ def test_a_dataflash_log_reads_as_pymavlink_reads_it(flights):
 
 @pytest.mark.parametrize(("name", "axes"), [(MAIR, 2), (CANBERRA, 3), (ERLE, 3)])
 def test_each_torque_of_the_motors_turns_the_vehicle_its_own_way(flights, name, axes):
-    """The first flight hardly yaws."""
+    """The first flight's yaw shows no correlation either way in this band, and so is not judged."""
     log = flight_log(read_log(flights / name).recording, "command")
 
     def band(values):
