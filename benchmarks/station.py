@@ -111,7 +111,8 @@ def day(folder: Path, minutes: str = "30") -> None:
             time.sleep(rng.uniform(1.0, 2.0))
             stops_s.clear()
             pressed_s = time.monotonic()
-            terminal.press(STOP, "flight aborted")
+            terminal.type(STOP)
+            time.sleep(1.0)
             delays_ms.append(1000 * (min(stops_s) - pressed_s))
             for keys, shown in [("5", "Search"), (ENTER, "REPLAY"), ("2", "READY")]:
                 terminal.press(keys, shown)

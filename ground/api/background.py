@@ -10,6 +10,7 @@ from typing import Any
 from ...models.core.errors import InputError
 from ...models.core.progress import Progress, quietly
 from ...onboard.channel import Channel, standard_channel
+from ...onboard.priority import give_way
 
 
 class CancelledError(Exception):
@@ -39,7 +40,6 @@ class Call:
             assert process.stdout and process.stdin
             channel = Channel(process.stdout, process.stdin)
             try:
-                os.setpriority(os.PRIO_PROCESS, process.pid, 19)  # control loops come first
                 channel.send("call", function=self.function, arguments=self.arguments)
                 return self._await(channel, progress)
             except EOFError:
@@ -72,6 +72,7 @@ def _serve() -> None:
 
     from .. import api
 
+    give_way(10)
     channel = standard_channel()
     while not (calls := channel.receive()) and not channel.ended:
         channel.arrived.wait(0.1)

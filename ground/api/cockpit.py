@@ -58,7 +58,7 @@ class Cockpit:
             and run.get("hover_thrust")
             and (run["emulated"], run["vehicle_id"]) == (self.emulated, name)
             and all(run["autopilot"][key] == self.identity[key] for key in ("kind", "serial"))
-            for run in self.store.runs()
+            for run in self.store.each_run()
         )
 
     def prepare(

@@ -6,6 +6,7 @@ from typing import Any
 
 from ...logs.store import Store
 from ...logs.store.remarks import add_remark
+from ...logs.store.store import oldest_first
 from ...models.core.errors import InputError
 from .arguments import Json, PathLike
 
@@ -16,7 +17,7 @@ DATE_FILTERS = ("since", "until")
 
 def runs(search: str = "", *, store: PathLike | None = None) -> list[Json]:
     """The store's runs, oldest first, or those that `search` finds (see `matching`)."""
-    return matching([_listed(run) for run in Store(store).runs()], search)
+    return matching(oldest_first(map(_listed, Store(store).each_run())), search)
 
 
 def _listed(run: Mapping[str, Any]) -> Json:

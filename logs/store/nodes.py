@@ -7,6 +7,7 @@ loaded only to read an array that has been laid out in another way.
 
 import json
 import math
+import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -30,7 +31,8 @@ def is_node_name(name: str) -> bool:
 
 
 def child_names(group: Path) -> list[str]:
-    return sorted(child.name for child in group.iterdir() if is_node_name(child.name) and child.is_dir())
+    with os.scandir(group) as children:  # which knows a folder without a call for each
+        return sorted(child.name for child in children if is_node_name(child.name) and child.is_dir())
 
 
 def plain_json(value: Any) -> Any:

@@ -2,7 +2,7 @@
 
 import difflib
 import os
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -106,14 +106,16 @@ class Store:
 
     def runs(self) -> list[dict[str, Any]]:
         """Each run's attributes and "id", oldest first. One that cannot be read has the status "damaged"."""
-        listed = []
+        return oldest_first(self.each_run())
+
+    def each_run(self) -> Iterator[dict[str, Any]]:
+        """As `runs`, but in no order, and without holding them all in memory."""
         for run_id in self._ids():
             try:
                 attributes = _read_run(self.path / run_id)[0]
             except DAMAGE as error:
                 attributes = {**dict.fromkeys(REQUIRED_ATTRIBUTES), "status": "damaged", "error": str(error)}
-            listed.append({**attributes, "id": run_id})
-        return sorted(listed, key=lambda run: str(run.get("created", "")))
+            yield {**attributes, "id": run_id}
 
     def resolve(self, id_or_prefix: str) -> str:
         """The id of the one run that has this id, or whose id starts with it."""
@@ -198,6 +200,10 @@ class Store:
             with suppress(OSError):  # they are empty only if the first write failed
                 for folder in new_folders:
                     folder.rmdir()
+
+
+def oldest_first(runs: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
+    return sorted(runs, key=lambda run: str(run.get("created") or ""))
 
 
 def _has_content(folder: Path) -> bool:

@@ -1,6 +1,5 @@
 """The advisor process: `python -m mirrorrig.onboard.advisor MODELS`. Latents in, decoded vehicles out."""
 
-import os
 import sys
 
 import numpy as np
@@ -9,13 +8,13 @@ from ...models.ensemble.decoding import load_decoder
 from ...models.ensemble.estimates import INTERVAL
 from ...models.ensemble.members import MEMBERS
 from ..channel import standard_channel
+from ..priority import give_way
 from .readings import readings
 
 
 def main() -> None:
     channel = standard_channel()
-    if hasattr(os, "nice"):
-        os.nice(10)  # the control loop comes first
+    give_way(5)
     decoder = load_decoder(sys.argv[1])
     while not channel.ended:
         channel.arrived.wait()
