@@ -154,14 +154,15 @@ def _explained(
     weights = 1 / (step.error**2 + (PATTERN_SLACK * np.abs(size).max()) ** 2)
     gains = (weights * size) @ MIXER / weights.sum()
     misfits = weights @ (size[:, None] - MIXER * gains) ** 2
-    rotor, heavier, tilt = int(misfits.argmin()), float(size[0]), size * (0, 1, 1, 0)
+    rotor, overall = int(misfits.argmin()), step.size / thrusts.sum()
+    heavier, tilt = float(overall[0]), size * (0, 1, 1, 0)
     loss = float(1 - 1 / max(1 + 4 * gains[rotor], 0.1))
 
     def sure(pattern: FloatArray) -> bool:
         along = pattern / step.error**2
         return bool(abs(along @ step.size) > SURE * np.sqrt(along @ pattern))
 
-    words, offset = _offset(*(size[1:3] / (1 + heavier)), vehicle)
+    words, offset = _offset(size[1] / (1 + heavier), size[2] / (1 + heavier), vehicle)
     moved = np.linalg.norm(tilt) > NOTABLE_OFFSET / 2 and sure(tilt)
     # A load has three numbers to fit with, and a rotor one.
     if misfits[rotor] < weights[3] * size[3] ** 2 + 4 and loss > WEAK_LOSS and sure(MIXER[:, rotor]):

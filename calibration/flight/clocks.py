@@ -38,9 +38,13 @@ def clock_findings(recording: Recording, log: FlightLog, source: Mapping[str, An
         for name in WORDS
         if recording.has(name, "attitude")
     }
-    for name, rates in turning.items():
-        yield from _against_the_gyro(name, rates, log, recording.streams[name].step_s)
-    if log.has_state:
+    apart = [
+        finding
+        for name, rates in turning.items()
+        for finding in _against_the_gyro(name, rates, log, recording.streams[name].step_s)
+    ]
+    yield from apart
+    if log.has_state and not apart:
         yield from _against_physics(log, turning["state"])
 
 
@@ -118,5 +122,5 @@ def _factor(logged: FloatArray, derived: FloatArray, log: FlightLog) -> float:
     means = both.reshape(-1, SPAN_TICKS, 6).mean(axis=1)
     logged, derived = np.split(means[intact(means)], 2, axis=1)
     sizes = np.linalg.norm(logged), np.linalg.norm(derived)
-    alike = len(logged) > 10 and (logged * derived).sum() > 0.99 * sizes[0] * sizes[1] > 0
+    alike = len(logged) > 10 and (logged * derived).sum() > 0.98 * sizes[0] * sizes[1] > 0
     return float(sizes[0] / sizes[1]) if alike else np.nan

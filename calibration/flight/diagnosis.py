@@ -43,17 +43,17 @@ def _about_the_vehicle(
     log: FlightLog, completion: Completion, members: Coordinates, outside_range: bool
 ) -> Iterator[Finding]:
     quick_log, dynamics = log.slowest_rate_hz >= SLOWEST_TRAINED_HZ, members.dynamics()
-    if outside_range:
+    if outside_range and quick_log:
         yield Finding(
             "outside_training_range",
-            "This flight is outside the decoder's training range, so do not trust the parameters."
-            + " Check the axes and the units." * quick_log,
+            "This flight is outside the decoder's training range, so do not trust the parameters. "
+            "Check the axes and the units.",
         )
     if not quick_log:
         yield Finding(
             "slow_log",
             f"Its motors or IMU are logged at {log.slowest_rate_hz:.0f} Hz, and the decoder needs 50 Hz, "
-            "so do not trust the motor lag or the inertia."
+            "so do not trust its parameters, least of all the motor lag and the inertia."
             + " Nor can a fault in mid-flight, or a wrong motor order, be seen."
             * (log.slowest_rate_hz < SLOWEST_JUDGED_HZ),
             {"rate_hz": log.slowest_rate_hz},

@@ -92,7 +92,7 @@ def _airspeed(log: FlightLog, vehicle: Dynamics) -> FloatArray:
     if log.has_state and intact(logged[log.usable]).sum() > 0.9 * log.usable.sum():
         return logged
     airspeed = np.full_like(log.gyro, np.nan)
-    for first, last in spans_where(log.usable, np.arange(len(log.time_s))):
-        ticks = slice(int(first), int(last) + 1)
+    for first, last in spans_where(log.usable, log.time_s * TICK_HZ):
+        ticks = slice(round(first), round(last) + 1)
         airspeed[ticks] = airspeed_from_imu(log.gyro[ticks], log.accel[ticks], vehicle.drag_per_mass[0])
     return airspeed

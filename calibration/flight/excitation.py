@@ -13,7 +13,7 @@ MANOEUVRES = {
     "authority_z": ("yaw authority", "swing its heading to and fro, once or twice a second"),
     "drag_per_mass_x": ("forward drag", "fly forwards and back at 1 m/s or more, with position logged"),
     "drag_per_mass_y": ("sideways drag", "fly left and right at 1 m/s or more, with position logged"),
-    "drag_per_mass_z": ("vertical drag", "climb and sink at 1 m/s or more"),
+    "drag_per_mass_z": ("vertical drag", "climb and sink at 1 m/s or more, as well as flying level"),
 }
 # Without these, little else that a flight tells can be trusted.
 ESSENTIAL = ("authority_x", "authority_y", "motor_time_constant")
@@ -21,9 +21,10 @@ ESSENTIAL = ("authority_x", "authority_y", "motor_time_constant")
 
 def too_gentle(combinations: Sequence[str]) -> Finding:
     words, manoeuvres = zip(*(MANOEUVRES[name] for name in combinations), strict=True)
+    listed = " or ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
     return Finding(
         "too_little_excitation",
-        f"The flight was too gentle to tell the {' or the '.join(words)}. To tell: {'; '.join(manoeuvres)}."
+        f"The flight was too gentle to tell the {listed}. To tell: {'; '.join(manoeuvres)}."
         + " The `identify` trial shakes every axis." * any(name in ESSENTIAL for name in combinations),
         {"untold": list(combinations), "manoeuvres": list(manoeuvres)},
     )

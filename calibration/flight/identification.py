@@ -4,7 +4,7 @@ They are the refined ensemble's, fitted again without knocks and without long qu
 only where the model follows the channel that shows it, so that none rests on the prior alone.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -15,7 +15,7 @@ from ...models.core.seeds import generator
 from ...models.core.timeline import TICK_HZ
 from ...models.ensemble.coordinates import Coordinates
 from ...models.ensemble.decoding import SLOWEST_TRAINED_HZ
-from ...models.ensemble.estimates import INTERVAL, Completion
+from ...models.ensemble.estimates import INTERVAL, Completion, Estimate
 from ...models.quadrotor.flight_log import FlightLog
 from ...models.quadrotor.parameters import Dynamics
 from ...models.quadrotor.vehicle_file import Vehicle
@@ -37,6 +37,9 @@ CHANNELS = (
     ("authority_z", "Yaw acceleration", "rad/s²"),
 )
 FOLLOWED, FOLLOWED_WELL = 0.75, 0.85  # correlations of the model with a channel
+# High over low, for a channel that is followed, and followed well. In a hover, gusts and fed-back noise alone
+# give wider intervals, about too much authority.
+WIDEST = {"motor_time_constant": (2.0, 2.0)} | {f"authority_{axis}": (1.5, 1.75) for axis in "xyz"}
 KNOCK, KNOCK_REACH_TICKS = 6.0, 25  # in robust standard deviations
 QUIET, QUIET_REACH_TICKS = 0.3, TICK_HZ  # of a channel's liveliest
 
@@ -71,8 +74,10 @@ def identify(log: FlightLog, refine: Callable[[FlightLog], Coordinates]) -> Iden
         one, other = (each[known, channel] for each in fitted_on)
         likeness[combination] = float(one @ other / (np.linalg.norm(one) * np.linalg.norm(other) + 1e-9))
         if known.any():
-            series = (each[:, channel] for each in everywhere)
-            residuals.append(Residuals(title, "time, s", f"in band, {units}", log.time_s, *series, used))
+            actual, fitted = (each[:, channel] for each in everywhere)
+            residuals.append(
+                Residuals(title, "time, s", f"in band, {units}", log.time_s, actual, fitted, used)
+            )
     return Identified(members, residuals, likeness, int((np.diff(knocked.astype(int)) > 0).sum()))
 
 
@@ -88,7 +93,7 @@ def _knocked(felt: FloatArray, modelled: FloatArray) -> BoolArray:
     misses = np.abs(felt - modelled)[:, 2:]
     usual = 1.48 * np.nanmedian(misses, axis=0)
     beyond = misses > np.maximum(KNOCK * usual, 2 * np.sqrt(_around(modelled[:, 2:] ** 2, KNOCK_REACH_TICKS)))
-    return _around(beyond.any(axis=1), KNOCK_REACH_TICKS) > 0
+    return _around(beyond, KNOCK_REACH_TICKS).sum(axis=1) > 0
 
 
 def _lively(modelled: FloatArray) -> BoolArray:
@@ -106,11 +111,8 @@ def flight_calibration(
     """`coefficients` are members' thrust coefficients from measured speeds, if the log has those."""
     vehicle, dynamics = completion.vehicle, found.members.dynamics()
     assert vehicle is not None
-    narrowed = {name for name, each in completion.combinations(dynamics).items() if each.source == "decoded"}
-    told = {name for name in narrowed if found.likeness.get(name, 1.0) > FOLLOWED}
-    if found.likeness["motor_time_constant"] <= FOLLOWED:  # the vertical channel shows this too
-        told.discard("drag_per_mass_z")
-    notes = [f"{found.knocks} knock(s) were left out of the fit."] * bool(found.knocks)
+    told = _told(found.likeness, completion.combinations(dynamics))
+    notes = [f"Knocks left out of the fit: {found.knocks}."] * bool(found.knocks)
     values = []
     for value in _values(vehicle, completion, dynamics, told, coefficients, notes):
         measured = vehicle.measurement(value.key, value.index)
@@ -138,6 +140,18 @@ def flight_calibration(
     return Calibration(
         FLIGHT_PART, METHOD, source, values, found.residuals, warnings, notes, emulated, details
     )
+
+
+def _told(likeness: Mapping[str, float], combinations: Mapping[str, Estimate]) -> set[str]:
+    told = set()
+    for name, followed in likeness.items():
+        each, widest = combinations[name], WIDEST.get(name, (np.inf, np.inf))[followed > FOLLOWED_WELL]
+        if each.source == "decoded" and followed > FOLLOWED and each.high < widest * each.low:
+            told.add(name)
+    # Vertical drag is always rough. It is given to complete the other two, if its channel is followed.
+    if {"drag_per_mass_x", "drag_per_mass_y"} <= told and likeness["motor_time_constant"] > FOLLOWED:
+        told.add("drag_per_mass_z")
+    return told
 
 
 def _values(

@@ -44,7 +44,7 @@ def find_steps(channels: FloatArray, causes: FloatArray, margin: int) -> list[St
 
     found: list[int] = []
     while free.any() and len(found) < MOST_STEPS:
-        design = np.column_stack([causes, rows[:, None] >= np.array(found)])
+        design = np.column_stack([causes, rows[:, None] >= np.array(found)]).astype(float)
         row, evidence = _likeliest(channels, design, known, whitenable, rows[free])
         if evidence < WORTH_A_LOOK:
             break
@@ -102,7 +102,9 @@ def _measured(
     every, first = np.arange(len(channels)), causes.shape[1]
     # A step falls inside a row, and filters spread it, so the rows beside it say nothing of its size.
     beside = (np.array(found)[:, None] + (-1, 0, 1)).ravel()
-    design = np.column_stack([causes, every[:, None] >= np.array(found), every[:, None] == beside])
+    design = np.column_stack([causes, every[:, None] >= np.array(found), every[:, None] == beside]).astype(
+        float
+    )
     fits = [_Whitened(values, design, known, rows) for values in channels.T]
     coefficients = np.column_stack([fit.coefficients for fit in fits])
     errors = np.sqrt(np.column_stack([np.diag(fit.covariance) for fit in fits]))

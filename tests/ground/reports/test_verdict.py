@@ -62,7 +62,8 @@ def test_slow_motors_are_noticed(analyzed):
 
 def test_a_still_hover_is_too_gentle_to_tell(analyzed):
     findings = " ".join(analyzed(NOMINAL, references.hover(8.0), Sensors())["verdict"]["findings"])
-    assert "too gentle to tell the roll authority or the pitch authority or the motor lag" in findings
+    assert "too gentle to tell the roll authority, pitch authority or motor lag" in findings
+    assert "rock it left and right" in findings
 
 
 def test_saturation_is_noticed(analyzed):

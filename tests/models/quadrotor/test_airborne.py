@@ -48,3 +48,13 @@ def test_a_real_flight_without_position_ends_at_its_tumble(flights):
     flown_s = log.time_s[log.airborne]
     assert 5.1 < flown_s[0] < 8 and 40 < flown_s[-1] < 43.3
     assert np.linalg.norm(log.gyro[log.airborne], axis=1).max() <= 20
+
+
+def test_motors_that_run_on_after_a_landing_or_a_crash_are_no_flight():
+    aloft = np.full((500, 3), 1.0)
+    motors, gyro, accel = still(0.45)
+    motors[200:] = (0.45, 0.3, 0.13, 0.43)  # the integrators wind up against the ground
+    assert list(airborne(motors, gyro, accel, aloft)[[190, 300, 499]]) == [True, False, False]
+    motors, gyro, accel = still(0.45)
+    accel[200:] *= -1
+    assert list(airborne(motors, gyro, accel, aloft)[[190, 300, 499]]) == [True, False, False]
