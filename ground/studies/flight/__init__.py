@@ -1,0 +1,1 @@
+"""The flight paper's experiments, one a module."""
