@@ -1,12 +1,12 @@
 """Fitting a load cell's reading to k Ω², beside a zero that is off and drifts."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from ...models.core.arrays import BoolArray, FloatArray
 from .intervals import half_widths
-from .outliers import fit_bulk
+from .outliers import fit_bulk, solve
 
 SLOWEST_FITTED = 0.2  # of the top speed; below it friction and the ESC's start-up rule
 FEWEST_AT_REST = 3
@@ -15,7 +15,7 @@ SPARE_ROWS = 3
 NUISANCES = (("zero", "bend", "drift"), ("zero", "bend"), ("zero",), ())
 AFFORDABLE_HALF_WIDTH = 0.04  # of k
 AFFORDABLE_WIDENING = 3.0
-WORST_DRIFT = 0.04  # of the top load, in one sweep
+LEAST_DISTINCT = 0.003
 CLEAR_BEND = 2.5  # half-widths, so about four standard errors
 
 
@@ -26,7 +26,6 @@ class SquareLaw:
     nuisances: tuple[str, ...]
     zero: FloatArray  # the cell's reading with no load, at each row
     used: BoolArray
-    drifts: bool  # or may, by more than the noise explains
     bend: float  # the law's RMS departure from the smooth curve, over the RMS load; 0 unless it is clear
     scatter: float  # likewise, of the points from that curve
 
@@ -61,16 +60,7 @@ def fit_square_law(
             fits.append(law)
     narrowest = min(each.half_width for each in fits)
     affordable = max(AFFORDABLE_HALF_WIDTH * abs(fits[-1].coefficient), AFFORDABLE_WIDENING * narrowest)
-    law = next(each for each in fits if each.half_width <= affordable)
-    if "zero" not in law.nuisances or "drift" in law.nuisances:
-        return law
-    # On a one-way sweep a drift looks like a bend. If there is either, the interval allows both readings.
-    rival = _fit(("zero", "drift"), time, level, load, is_running, is_offered, has_rest, top)
-    if rival is None or not rival.drifts:
-        return law
-    reach = abs(rival.coefficient - law.coefficient) + rival.half_width
-    reach = min(reach, WORST_DRIFT * abs(law.coefficient))
-    return replace(law, half_width=max(law.half_width, reach), drifts=True)
+    return next(each for each in fits if each.half_width <= affordable)
 
 
 def _fit(
@@ -96,13 +86,17 @@ def _fit(
     used = is_offered.copy()
     used[is_offered] = is_kept
     rows = design[used]
-    if nuisances and np.linalg.cond(rows / np.maximum(np.linalg.norm(rows, axis=0), 1e-300)) > 1e6:
+    # How much of Ω² the other terms cannot imitate. Noise in the speed biases k by its own share of that.
+    others = rows[:, 1:]
+    unlike = rows[:, 0] - others @ solve(others, rows[:, 0]) if nuisances else rows[:, 0]
+    distinct = (unlike @ unlike) / (rows[:, 0] @ rows[:, 0] or 1.0)
+    if nuisances and distinct < LEAST_DISTINCT:
         return None
     residual = load[used] - rows @ coefficients
-    halves = half_widths(rows, residual, np.eye(design.shape[1]), square[used])
+    halves = half_widths(rows, residual, np.eye(design.shape[1])[:first_zero], square[used])
 
     size = np.linalg.norm(rows[:, 0] * coefficients[0]) or 1.0
-    is_bent = np.any(np.abs(coefficients[1:first_zero]) > CLEAR_BEND * halves[1:first_zero])
+    is_bent = np.any(np.abs(coefficients[1:first_zero]) > CLEAR_BEND * halves[1:])
     bend = np.linalg.norm(rows[:, 1:first_zero] @ coefficients[1:first_zero]) / size if is_bent else 0.0
     return SquareLaw(
         coefficient=float(coefficients[0] / top),
@@ -110,7 +104,6 @@ def _fit(
         nuisances=nuisances,
         zero=design[:, first_zero:] @ coefficients[first_zero:],
         used=used,
-        drifts=bool("drift" in nuisances and abs(coefficients[-1]) > halves[-1]),
         bend=float(bend),
         scatter=float(np.linalg.norm(residual) / size),
     )

@@ -52,8 +52,8 @@ def fit_thrust(
         raise InputError(
             f"its fastest speed is {fastest:.3g} rad/s, as no rotor's is. Check the speed's unit."
         )
-    at_rest = speed <= STOPPED * fastest
-    if command is not None:  # a sensor also reads zero when it drops out, or below its range
+    at_rest = _rows_at_rest(speed <= STOPPED * fastest, speed, thrust_n, is_sound)
+    if command is not None:  # a sensor also reads zero below its range
         at_rest &= ~(command > np.nanmin(command) + STOPPED)
     found.details |= {"rotors": rotors, "fastest_speed_rad_s": fastest, "torque_coefficient": None}
     if rotors > 1:
@@ -89,6 +89,24 @@ def _sound_rows(name: str, speed: FloatArray, load: FloatArray) -> BoolArray:
             f"fewer than {FEWEST_ROWS} rows have both a {name} and a turning rotor. Record a longer sweep."
         )
     return is_sound
+
+
+def _rows_at_rest(
+    reads_zero: BoolArray, speed: FloatArray, thrust_n: FloatArray, is_sound: BoolArray
+) -> BoolArray:
+    """Where the speed drops to zero but the thrust carries on, it is the sensor that stopped."""
+    turning = np.flatnonzero(is_sound & ~reads_zero)
+    squared = speed[turning] ** 2
+    slope = abs(squared @ thrust_n[turning]) / (squared @ squared)
+    at_rest = reads_zero.copy()
+    for first, end in np.flatnonzero(np.diff(reads_zero, prepend=False, append=False)).reshape(-1, 2):
+        after = np.searchsorted(turning, first)
+        read_n = thrust_n[first:end][np.isfinite(thrust_n[first:end])]
+        if 0 < after < len(turning) and len(read_n):
+            sides = turning[after - 1 : after + 1]
+            lost_n = abs(np.median(read_n) - thrust_n[sides].mean())
+            at_rest[first:end] = lost_n > 0.5 * slope * np.mean(speed[sides] ** 2)
+    return at_rest
 
 
 def _add_torque(
@@ -166,7 +184,7 @@ def _add_assumptions(found: Findings, law: SquareLaw) -> None:
     if "zero" not in law.nuisances:
         said = "assumes that the load cell was tared"
     elif "drift" not in law.nuisances:
-        said = "allows for a drift of the zero" if law.drifts else "assumes that the zero did not drift"
+        said = "assumes that the load cell's zero did not drift"
     else:
         return
     found.notes.append(f"The interval {said}, which this sweep cannot tell. Begin and end one at rest.")

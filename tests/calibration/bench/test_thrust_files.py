@@ -164,6 +164,13 @@ def test_a_propeller_far_from_the_square_law_is_warned_of_and_keeps_its_slope():
     assert result.values[0].value == pytest.approx(thrust @ SPEED**2 / np.sum(SPEED**4), rel=0.002)
 
 
+def test_a_tachometers_dropouts_are_not_taken_for_rests():
+    speed = np.linspace(600, 2000, 200)
+    thrust = K_THRUST * speed**2
+    speed[[20, 21, 70, 130]] = 0
+    assert fit_thrust(speed, thrust).values[0].value == pytest.approx(K_THRUST)
+
+
 def test_a_tachometers_spike_is_not_the_top_speed():
     speed = SPEED.copy()
     speed[[8, 15]] = 9000, 0
