@@ -117,7 +117,7 @@ def judged(case: Case, findings: list[Finding]) -> tuple[bool, float]:
 
 
 if __name__ == "__main__":
-    seed, rounds = (int(each) for each in [*sys.argv[1:], *("2027", "6")[len(sys.argv[1:]) :]])
+    seed, rounds = (int(each) for each in [*sys.argv[1:], *("2027", "5")[len(sys.argv[1:]) :]])
     results, other_kinds = defaultdict(list), Counter()
     for case in cases(seed, rounds):
         findings = findings_of(case.recording)

@@ -106,7 +106,7 @@ def _against_physics(log: FlightLog, turning: FloatArray) -> Iterator[Finding]:
         _factor(*pair, log) for pair in ((log.truth[:, RATE], turning), (log.truth[:, VELOCITY], moving))
     ]
     rate = float(np.mean(factors))
-    if abs(rate - 1) > max(NOTABLE_RATE_ERROR, 3 * np.ptp(factors)):
+    if abs(rate - 1) > max(NOTABLE_RATE_ERROR, 5 * np.ptp(factors)):
         yield Finding(
             "clock_rate",
             f"The log's clock seems to run {_pace(rate)}: the gyro and the velocity both say so. "
@@ -122,5 +122,5 @@ def _factor(logged: FloatArray, derived: FloatArray, log: FlightLog) -> float:
     means = both.reshape(-1, SPAN_TICKS, 6).mean(axis=1)
     logged, derived = np.split(means[intact(means)], 2, axis=1)
     sizes = np.linalg.norm(logged), np.linalg.norm(derived)
-    alike = len(logged) > 10 and (logged * derived).sum() > 0.98 * sizes[0] * sizes[1] > 0
+    alike = len(logged) > 10 and (logged * derived).sum() > 0.99 * sizes[0] * sizes[1] > 0
     return float(sizes[0] / sizes[1]) if alike else np.nan
