@@ -1,0 +1,92 @@
+"""What an experiment gives back, and the bootstrap behind its confidence intervals."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ...models.core.seeds import generator
+from ..reports.exhibits import Estimate, Figure, Published, Table
+
+CONFIDENCE = 0.95
+RESAMPLES = 1000
+
+
+@dataclass(frozen=True)
+class Result:
+    """One section of a study's report. The study's JSON holds `numbers` at its top level, under `name`."""
+
+    name: str
+    title: str
+    method: str  # a paragraph: what was flown, on how many vehicles, and how it was scored
+    numbers: Mapping[str, Any]  # may nest, and hold arrays, `Estimate`s and `Published` values
+    tables: Sequence[Table] = ()
+    figures: Sequence[Figure] = ()
+    findings: Sequence[str] = ()  # sentences made from the numbers; the first one heads the report
+
+
+def bootstrap(statistic: Callable[..., Any], *samples: ArrayLike, seed: int = 0) -> Estimate:
+    """`statistic(*samples)` and its percentile interval.
+
+    Each sample has a row for each independent unit, such as a vehicle. Rows are resampled together, so a
+    comparison between two samples is paired.
+    """
+    arrays = [np.asarray(sample) for sample in samples]
+    units = len(arrays[0])
+    if units < 2:
+        return Estimate(float(statistic(*arrays)) if units else math.nan, math.nan, math.nan)
+    draws = generator(seed, "bootstrap").integers(units, size=(RESAMPLES, units))
+    with np.errstate(all="ignore"):
+        resampled = [statistic(*(array[rows] for array in arrays)) for rows in draws]
+    low, high = np.quantile(resampled, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2], method="nearest")
+    return Estimate(float(statistic(*arrays)), float(low), float(high))
+
+
+def mean(values: ArrayLike) -> Estimate:
+    return bootstrap(np.mean, values)
+
+
+def median(values: ArrayLike) -> Estimate:
+    return bootstrap(np.median, values)
+
+
+def change(values: ArrayLike, against: ArrayLike, average: Callable[..., Any] = np.mean) -> Estimate:
+    """The paired change of the average, as a fraction: −0.25 is a quarter below `against`."""
+    return bootstrap(lambda ours, theirs: average(ours) / average(theirs) - 1, values, against)
+
+
+def share(hits: ArrayLike) -> Estimate:
+    """The share of independent trials that are true, with Wilson's interval, which has width even at 100%."""
+    from scipy.stats import binomtest  # takes a second to import
+
+    hits = np.asarray(hits, bool)
+    if not hits.size:
+        return Estimate(math.nan, math.nan, math.nan)
+    low, high = binomtest(int(hits.sum()), hits.size).proportion_ci(CONFIDENCE, method="wilson")
+    return Estimate(float(hits.mean()), float(low), float(high))
+
+
+def as_json(value: Any) -> Any:
+    """Plain JSON, with null for what is not finite. An `Estimate` at `key` adds `key_interval` beside it."""
+    match value:
+        case Mapping():
+            plain = {}
+            for key, each in value.items():
+                is_estimate = isinstance(each, Estimate)
+                plain[str(key)] = as_json(each.value if is_estimate else each)
+                if is_estimate:
+                    plain[f"{key}_interval"] = as_json([each.low, each.high])
+            return plain
+        case Estimate() | Published():
+            return as_json(asdict(value))
+        case np.ndarray() | np.generic():
+            return as_json(value.tolist())
+        case list() | tuple():
+            return [as_json(each) for each in value]
+        case float() if not math.isfinite(value):
+            return None
+        case _:
+            return value
