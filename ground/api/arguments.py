@@ -1,6 +1,6 @@
 """Types and checks that the API's functions share."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,14 @@ def one_of(option: str, value: str, choices: Collection[str]) -> Any:
     if spelled not in choices:
         raise InputError(f"{option} is '{value}'. Give one of {', '.join(choices)}.")
     return spelled
+
+
+def by_role(option: str, pairs: Iterable[str] | None) -> dict[str, str]:
+    split = [pair.partition("=") for pair in pairs or ()]
+    for role, _, value in split:
+        if not value.strip():
+            raise InputError(f"{option} is '{role}'. Give ROLE=VALUE, such as thrust=… or time=….")
+    return {role.strip().lower(): value.strip() for role, _, value in split}
 
 
 def checked_seed(seed: int) -> int:
