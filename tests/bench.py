@@ -4,7 +4,7 @@ import dataclasses
 
 import numpy as np
 
-from crazyflie_lockstep import settle_crazyflie
+from crazyflie_lockstep import lockstep_link
 from lockstep import Lockstep
 from mirrorrig.logs.store import Store
 from mirrorrig.models.core.events import Event
@@ -12,7 +12,6 @@ from mirrorrig.models.quadrotor.vehicle_file import load_vehicle
 from mirrorrig.onboard.channel import PROTOCOL_VERSION
 from mirrorrig.onboard.control.session import TICK_S, Session
 from mirrorrig.rig.emulators.kinds import KINDS
-from mirrorrig.rig.links.schemes import link_for
 
 # The brushed Crazyflie is the one that arms itself.
 VEHICLES = {"crazyflie": "crazyflie21", "px4": "quad-1kg", "ardupilot": "quad-1kg"}
@@ -52,12 +51,14 @@ class Bench:
         fix_settings=True,
         as_real=False,
         policy=None,
+        threads=False,
         **connection,
     ):
         self.vehicle = load_vehicle(vehicle or VEHICLES[kind])
         self.clock = Lockstep(KINDS[kind].load(), self.vehicle, policy=policy)
         self.kind, self.emulator, self.airframe = kind, self.clock.emulator, self.clock.airframe
         self.store, self.trace, self._as_real, self._runs = Store(folder), [], as_real, 0
+        self._threads = threads
         self._connection = {
             "link": self.emulator.firmware.uri,
             "store": str(folder),
@@ -76,9 +77,7 @@ class Bench:
             assert self.ground.last("error") is None
 
     def _make_link(self, uri, clock):
-        self.link = link_for(uri, clock)
-        if self.kind == "crazyflie":
-            settle_crazyflie(clock, self.link)
+        self.link = lockstep_link(uri, clock, self._threads)
         return _Disguised(self.link) if self._as_real else self.link
 
     def request(self, kind, **fields):
@@ -89,16 +88,9 @@ class Bench:
         if alive:
             self.session.tick()
         self.clock.sleep(TICK_S)
-        plane = self.airframe
-        self.trace.append(
-            (
-                self.clock.now_s(),
-                plane.position[2],
-                plane.velocity[2],
-                plane.motor_command.max(),
-                *plane.position[:2],
-            )
-        )
+        plane, (x, y, height) = self.airframe, self.airframe.position.tolist()
+        highest = max(plane.motor_command.tolist())
+        self.trace.append((self.clock.now_s(), height, plane.velocity.item(2), highest, x, y))
 
     def run(self, seconds, until=lambda: False, alive=True):
         for _ in range(round(seconds / TICK_S)):

@@ -2,14 +2,19 @@
 
 from collections import Counter
 from functools import partial
+from unittest import mock
+from urllib.parse import urlparse
 
 import numpy as np
 
 from lockstep import Lockstep
 from mirrorrig.rig.emulators.crazyflie import CrazyflieFirmware
 from mirrorrig.rig.emulators.emulator import Emulator
+from mirrorrig.rig.emulators.wire import LOOPBACK, loopback_socket, waiting_datagrams
 from mirrorrig.rig.links.crazyflie import CrazyflieLink
+from mirrorrig.rig.links.crazyflie_transport import Packet
 from mirrorrig.rig.links.link import PositionSetpoint
+from mirrorrig.rig.links.schemes import link_for
 
 PATIENCE_S = 60.0  # of real time, and only ever used up by a fault
 
@@ -40,14 +45,61 @@ def settle_crazyflie(clock, link):
     emulator.catch_up, clock.settle = catch_up, settle
 
 
+class InlineTransport:
+    """A `Transport` with none of its threads, nor cflib's. The same packets cross the same loopback."""
+
+    complaint = ""
+
+    def __init__(self, uri, clock):
+        self.uri, self.clock, self.closed, self._inbox = uri, clock, False, []
+        self._socket = loopback_socket()
+        self._socket.connect((LOOPBACK, urlparse(uri).port))
+        clock.settle = self._listen
+
+    def send(self, route, data):
+        if not self.closed:
+            self._socket.send(bytes([route[0] << 4 | route[1], *data]))
+
+    def send_packet(self, packet):
+        self.send((packet.port, packet.channel), packet.data)
+
+    def take(self):
+        packets, self._inbox = self._inbox, []
+        return packets
+
+    def close(self):
+        self.closed = True
+        self._socket.close()
+
+    def _listen(self):
+        for data, _ in () if self.closed else waiting_datagrams(self._socket):
+            self._inbox.append(Packet((data[0] >> 4, data[0] & 3), data[1:], self.clock.now_s()))
+
+
+class InlineLink(CrazyflieLink):
+    def _connect(self, with_mocap):
+        with mock.patch("mirrorrig.rig.links.crazyflie.Transport", InlineTransport):
+            super()._connect(with_mocap)
+
+
+def lockstep_link(uri, clock, threads):
+    """Any link. Waiting for a Crazyflie's threads costs more than all else, so few tests have them."""
+    link = link_for(uri, clock)
+    if isinstance(link, CrazyflieLink) and not threads:
+        return InlineLink(uri, clock)
+    if isinstance(link, CrazyflieLink):
+        settle_crazyflie(clock, link)
+    return link
+
+
 class Bench:
     """A link and an emulated Crazyflie on one clock. `options` are the firmware's."""
 
-    def __init__(self, vehicle="crazyflie21", policy=None, seed=0, **options):
+    def __init__(self, vehicle="crazyflie21", policy=None, seed=0, threads=True, **options):
         self.clock = Lockstep(partial(CrazyflieFirmware, **options), vehicle, policy=policy, seed=seed)
         self.emulator, self.airframe = self.clock.emulator, self.clock.airframe
         self.firmware = self.emulator.firmware
-        self.samples, self._links = [], []
+        self.samples, self._links, self._threads = [], [], threads
         self.new_link()
 
     def __enter__(self):
@@ -60,9 +112,8 @@ class Bench:
 
     def new_link(self):
         """The one before is left as a killed process leaves it."""
-        self.link = CrazyflieLink(self.firmware.uri, self.clock)
+        self.link = lockstep_link(self.firmware.uri, self.clock, self._threads)
         self._links.append(self.link)
-        settle_crazyflie(self.clock, self.link)
         return self.link
 
     def run(self, seconds, each_tick=lambda: None, until=lambda: False):

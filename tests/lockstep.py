@@ -28,7 +28,7 @@ class Lockstep:
         while True:
             self._now_s = min(self._now_s + TICK_S, end_s)
             self.emulator.catch_up()
-            self.highest_command = max(self.highest_command, self.airframe.motor_command.max())
+            self.highest_command = max(self.highest_command, *self.airframe.motor_command.tolist())
             if self.settle:
                 self.settle()
             if self._now_s >= end_s:

@@ -1,14 +1,15 @@
 """The stand's control process, with a real link and pty, against an emulator, faster than real time."""
 
+from functools import partial
+
 from bench import FakeGround
-from crazyflie_lockstep import settle_crazyflie
+from crazyflie_lockstep import lockstep_link
 from lockstep import Lockstep
 from mirrorrig.logs.store import Store
 from mirrorrig.models.quadrotor.vehicle_file import load_vehicle
 from mirrorrig.onboard.control.session import TICK_S
 from mirrorrig.onboard.stand.session import StandOrders, StandSession
 from mirrorrig.rig.emulators.kinds import KINDS
-from mirrorrig.rig.links.schemes import link_for
 
 QUICK = {"steps": 4, "hold_s": 0.6}
 
@@ -43,13 +44,8 @@ class StandBench:
             cell=cell,
             attributes=attributes,
         )
-        self.session = StandSession(orders, self.ground, self.clock, lambda *_: self.guard, self._make_link)
-
-    def _make_link(self, uri, clock):
-        link = link_for(uri, clock)
-        if self.kind == "crazyflie":
-            settle_crazyflie(clock, link)
-        return link
+        make_link = partial(lockstep_link, threads=False)
+        self.session = StandSession(orders, self.ground, self.clock, lambda *_: self.guard, make_link)
 
     @property
     def turning(self):

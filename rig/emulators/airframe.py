@@ -4,7 +4,9 @@ The control loops are ours, tuned to the vehicle as its owner would tune them. A
 modes, limits and time-outs on top.
 """
 
+import itertools
 from collections.abc import Sequence
+from operator import itemgetter
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -33,7 +35,9 @@ CLAMP_M_S2 = 1000.0  # presses it onto the floor, where it neither moves nor tur
 
 _CHANNELS = ("position", "velocity", "attitude", "gyro", "accel", "motor_command", "rotor_speed")
 _ROWS = channel_rows(_CHANNELS)
-_ENDS = np.cumsum([3, 3, 4, 3, 3, 4])
+_PARTS = itemgetter(
+    *itertools.starmap(slice, itertools.pairwise(np.cumsum([0, 3, 3, 4, 3, 3, 4, 4]).tolist()))
+)
 
 
 class Airframe:
@@ -68,7 +72,7 @@ class Airframe:
     @property
     def landed(self) -> bool:
         """The truth. A firmware's land detector needs some time to agree."""
-        return bool(self.position[2] <= self._floor_m + 1e-6)
+        return self.position.item(2) <= self._floor_m + 1e-6
 
     @property
     def estimated_position(self) -> FloatArray:
@@ -77,10 +81,6 @@ class Airframe:
     @property
     def estimated_velocity(self) -> FloatArray:
         return self.velocity + self.estimator.velocity_error
-
-    @property
-    def rotor_speed_rad_s(self) -> FloatArray:
-        return self._speed_fraction * self._actual.top_speed[0]
 
     @property
     def load(self) -> FloatArray:
@@ -100,7 +100,9 @@ class Airframe:
 
     @property
     def battery_v(self) -> float:
-        return self.cells * (self._resting_cell_v - LOADED_DROP_V * float(self.motor_command.mean()) ** 2)
+        return self.cells * (
+            self._resting_cell_v - LOADED_DROP_V * (sum(self.motor_command.tolist()) / 4) ** 2
+        )
 
     @property
     def _resting_cell_v(self) -> float:
@@ -120,7 +122,7 @@ class Airframe:
 
     def drive_motors(self, commands: ArrayLike) -> None:
         """Set the motors directly, from 0 to 1: off, idle or overridden. It also clears the integrators."""
-        self._mode, self._command = "direct", np.broadcast_to(np.asarray(commands, float), 4)
+        self._mode, self._command = "direct", np.zeros(4) + commands
 
     def fly_position(
         self,
@@ -130,7 +132,10 @@ class Airframe:
         acceleration: ArrayLike = (0, 0, 0),
     ) -> None:
         """The position and velocity are judged by the estimate, right or wrong."""
-        self._mode, self._command = "position", np.hstack([position, velocity, acceleration, heading_rad])
+        self._mode, self._command = (
+            "position",
+            np.concatenate([position, velocity, acceleration, [heading_rad]]),
+        )
 
     def fly_attitude(
         self, roll_rad: float, pitch_rad: float, yaw_rate_rad_s: float, collective: float
@@ -142,7 +147,7 @@ class Airframe:
         )
 
     def fly_rates(self, rates_rad_s: ArrayLike, collective: float) -> None:
-        self._mode, self._command = "rates", np.hstack([self._lift(collective), rates_rad_s])
+        self._mode, self._command = "rates", np.append(self._lift(collective), rates_rad_s)
 
     def fly_learned(self, rates_rad_s: ArrayLike, thrust_m_s2: float) -> None:
         """Let the policy drive the motors."""
@@ -208,12 +213,11 @@ class Airframe:
             for _ in range(OUTER_STEPS):
                 self._pilot.step_beside(flying=mode == "learned", **loops)
             self._take(np.hstack([fleet.read(name) for name in _CHANNELS]))
-        self._charge = max(self._charge - bool(self.motor_command.any()) * TICK_S / ENDURANCE_S, 0.0)
+        self._charge = max(self._charge - any(self.motor_command.tolist()) * TICK_S / ENDURANCE_S, 0.0)
         self.time_s += TICK_S
         self.estimator.tick(TICK_S, self.position)
 
     def _take(self, record: FloatArray) -> None:
-        values = np.split(record.ravel().astype(float), _ENDS)
         (
             self.position,
             self.velocity,
@@ -221,8 +225,9 @@ class Airframe:
             self.gyro,
             self.accel,
             self.motor_command,
-            self._speed_fraction,
-        ) = values
+            speed_fraction,
+        ) = _PARTS(record.ravel().astype(float))
+        self.rotor_speed_rad_s = speed_fraction * self._actual.top_speed[0]
 
     def _lift(self, collective: float) -> float:
         return float(self._belief.thrust_per_mass.sum()) * self.thrust_for_command(

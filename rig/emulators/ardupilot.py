@@ -267,17 +267,16 @@ class ArduCopterFirmware(MavlinkFirmware):
 
     def output(self, pin: int) -> float:
         low, high, rotor = self.parameters["MOT_PWM_MIN"], self.parameters["MOT_PWM_MAX"], self._rotor_on(pin)
-        return 0 if rotor is None else low + (high - low) * self.airframe.motor_command[rotor]
+        return 0 if rotor is None else low + (high - low) * self.airframe.motor_command.item(rotor)
 
     def send_position(self) -> None:
         if self._has_position():
             super().send_position()
 
     def _send_imu(self) -> None:
-        milli = flipped([self.airframe.accel * 1e3 / GRAVITY_M_S2, self.airframe.gyro * 1e3])
-        self.mav.raw_imu_send(
-            self.now_us, *np.clip(milli, -32767, 32767).astype(int).ravel().tolist(), 0, 0, 0
-        )
+        milli = [1e3 * each / GRAVITY_M_S2 for each in flipped(self.airframe.accel)]
+        milli += [1e3 * each for each in flipped(self.airframe.gyro)]
+        self.mav.raw_imu_send(self.now_us, *[int(min(max(each, -32767), 32767)) for each in milli], 0, 0, 0)
 
     def _send_speeds(self) -> None:
         rpm = [min(max(self.rpm(self._rotor_on(pin)), 0), 65535) for pin in range(1, 5)]

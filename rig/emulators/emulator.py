@@ -122,6 +122,7 @@ class Emulator:
                 self._room.sendto(json.dumps(self._mount().settings).encode(), sender)
         for datagram in self.wire.receive(self.airframe.time_s):
             self.firmware.receive(datagram)
+        self.wire.flush()
 
     def _mount(self) -> Stand:
         self._stand_asked_s = self.airframe.time_s

@@ -47,7 +47,7 @@ class MavlinkFirmware(ABC):
         self, board: Board, factory: Mapping[int, Mapping[str, float]], bytewise: bool, mode: int
     ) -> None:
         self.airframe, self.flight = board.airframe, Flight(board)
-        self._port = board.wire.port
+        self._port, board.wire.joins_frames = board.wire.port, True
         integers = {**factory[mavlink.MAV_PARAM_TYPE_INT32], EMULATOR_PARAMETER: board.emulator_port}
         self.endpoint = Endpoint(board.wire, {**factory, mavlink.MAV_PARAM_TYPE_INT32: integers}, bytewise)
         self.parameters, self.mav = self.endpoint.parameters, self.endpoint.mav
@@ -165,7 +165,7 @@ class MavlinkFirmware(ABC):
         return _LEVEL_AND_HEIGHT | (_PLACE if has_place else mavlink.ESTIMATOR_CONST_POS_MODE)
 
     def rpm(self, rotor: int | None) -> int:
-        return 0 if rotor is None else round(self.airframe.rotor_speed_rad_s[rotor] / RAD_S_PER_RPM)
+        return 0 if rotor is None else round(self.airframe.rotor_speed_rad_s.item(rotor) / RAD_S_PER_RPM)
 
     def shows_armed(self) -> bool:
         return self.armed

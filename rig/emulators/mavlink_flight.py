@@ -43,6 +43,10 @@ class ThrustTarget(NamedTuple):
     rates_rad_s: FloatArray | None = None
 
 
+def _within(values: list[float], limit: float) -> FloatArray:
+    return np.array([min(max(value, -limit), limit) for value in values], float)
+
+
 def position_target(message: Message) -> PositionTarget | None:
     """None unless it gives a whole position in the local frame."""
     m, mask = message, message.type_mask
@@ -53,8 +57,8 @@ def position_target(message: Message) -> PositionTarget | None:
         return None
     if not are_usable(*given[0], *given[1], *given[2], heading_rad or 0.0):
         return None
-    position, velocity, acceleration = np.array(flipped(given))
-    return PositionTarget(position, velocity.clip(-12, 12), acceleration.clip(-10, 10), heading_rad)
+    position, velocity, acceleration = map(flipped, given)
+    return PositionTarget(np.array(position), _within(velocity, 12), _within(acceleration, 10), heading_rad)
 
 
 def thrust_target(message: Message) -> ThrustTarget | None:
@@ -65,7 +69,7 @@ def thrust_target(message: Message) -> ThrustTarget | None:
         return None
     thrust = min(max(m.thrust, 0.0), 1.0)
     if m.type_mask == RATES_AND_THRUST:
-        return ThrustTarget(thrust, rates_rad_s=np.clip(flipped(rates), -GYRO_RANGE_RAD_S, GYRO_RANGE_RAD_S))
+        return ThrustTarget(thrust, rates_rad_s=_within(flipped(rates), GYRO_RANGE_RAD_S))
     if m.type_mask == ATTITUDE_AND_THRUST and abs(math.hypot(*m.q) - 1) < 1e-3:
         return ThrustTarget(thrust, angles_rad=euler_from_attitude(np.array(flipped_attitude(m.q))))
     return None
@@ -125,7 +129,7 @@ class Flight:
     def follow(self, target: PositionTarget) -> None:
         here = self._airframe.estimated_position
         self._heading_rad = self._heading_rad if target.heading_rad is None else target.heading_rad
-        aim = here + (target.position - here).clip(-LEASH_M, LEASH_M)
+        aim = here + _within((target.position - here).tolist(), LEASH_M)
         self._airframe.fly_position(aim, self._heading_rad, target.velocity, target.acceleration)
 
     def hold(self, has_position: bool, climb_m_s: float = 0.0) -> None:

@@ -224,7 +224,7 @@ class Px4Firmware(MavlinkFirmware):
         else:
             off, low, high = (values[f"PWM_MAIN_{part}{pin}"] for part in ("DIS", "MIN", "MAX"))
         live = self.armed or rotor in self.tested
-        return low + (high - low) * self.airframe.motor_command[rotor] if live else off
+        return low + (high - low) * self.airframe.motor_command.item(rotor) if live else off
 
     def _send_imu(self) -> None:
         accel, gyro = flipped(self.airframe.accel), flipped(self.airframe.gyro)

@@ -9,6 +9,7 @@ from ...models.core.errors import InputError
 from ..links.room import LOOPBACK
 
 Address = tuple[str, int]
+MOST_JOINED = 16
 
 
 def loopback_socket(port: int = 0) -> socket.socket:
@@ -35,13 +36,18 @@ def waiting_datagrams(source: socket.socket) -> list[tuple[bytes, Address]]:
 
 
 class Wire:
-    """Answers whoever spoke last. Loss and delay act in both directions."""
+    """Answers whoever spoke last. Loss and delay act in both directions.
+
+    With `joins_frames`, all that is due at a `flush` leaves in one datagram, as through a MAVLink router.
+    Each frame is still lost by itself.
+    """
 
     def __init__(self, port: int, rng: np.random.Generator) -> None:
         self.socket = loopback_socket(port)
         self.port: int = self.socket.getsockname()[1]
         self.loss = 0.0
         self.delay_s = 0.0
+        self.joins_frames = False
         self.sent = 0  # datagrams that really left
         self.received = 0  # datagrams that reached the socket, lost or not
         self._rng = rng
@@ -55,12 +61,19 @@ class Wire:
         for datagram, self._peer in waiting_datagrams(self.socket):  # noqa: B020
             self.received += 1
             self._enqueue(self._incoming, datagram)
-        self._flush()
         return self._due(self._incoming)
 
     def send(self, datagram: bytes) -> None:
         self._enqueue(self._outgoing, datagram)
-        self._flush()
+
+    def flush(self) -> None:
+        due = self._due(self._outgoing)
+        if self.joins_frames:
+            due = [b"".join(due[at : at + MOST_JOINED]) for at in range(0, len(due), MOST_JOINED)]
+        for datagram in due:
+            if self._peer is not None:
+                self.socket.sendto(datagram, self._peer)
+                self.sent += 1
 
     def _enqueue(self, queue: deque[tuple[float, bytes]], datagram: bytes) -> None:
         if not self.loss or self._rng.random() >= self.loss:
@@ -71,9 +84,3 @@ class Wire:
         while queue and queue[0][0] <= self._now_s:
             due.append(queue.popleft()[1])
         return due
-
-    def _flush(self) -> None:
-        for datagram in self._due(self._outgoing):
-            if self._peer is not None:
-                self.socket.sendto(datagram, self._peer)
-                self.sent += 1

@@ -1,11 +1,11 @@
 """What both ends of a MAVLink wire share: the dialect, a message that it lacks, frames and integers."""
 
 import struct
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from operator import mul
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
 from ...models.core import frames
@@ -20,7 +20,9 @@ ALL_BUT_YAW_RATE = 2048
 RAD_S_PER_RPM = np.pi / 30
 
 # Turning both the world and the body only changes signs.
-_ATTITUDE_FLIP = frames.attitude_in_nwu_world(frames.attitude_for_flu_body(np.ones(4)))
+# They are applied to plain floats, since numpy takes longer over so few than packing the message does.
+_FLIP = frames.nwu_from_ned(np.ones(3)).tolist()
+_ATTITUDE_FLIP = frames.attitude_in_nwu_world(frames.attitude_for_flu_body(np.ones(4))).tolist()
 
 
 class EscStatus(mavlink.MAVLink_message):
@@ -61,13 +63,13 @@ def codec(sink: object, system: int, component: int) -> Codec:
     return made
 
 
-def flipped(vector: ArrayLike) -> list[float]:
+def flipped(vector: Iterable[float]) -> list[float]:
     """From our frames to MAVLink's, or back: half a turn about x, for the world and the body alike."""
-    return frames.nwu_from_ned(np.asarray(vector, float)).tolist()
+    return list(map(mul, map(float, vector), _FLIP))
 
 
-def flipped_attitude(attitude: ArrayLike) -> list[float]:
-    return (np.asarray(attitude, float) * _ATTITUDE_FLIP).tolist()
+def flipped_attitude(attitude: Iterable[float]) -> list[float]:
+    return list(map(mul, map(float, attitude), _ATTITUDE_FLIP))
 
 
 def are_usable(*values: float) -> bool:

@@ -85,17 +85,29 @@ def kind(request):
     return request.param
 
 
-@pytest.fixture(params=PHASES)
-def flying(request, bench, kind):
-    rig = bench(kind)
-    rig.phase = request.param
-    rig.start()
-    rig.fly_to(rig.phase)
+def go_further(rig):
+    rig.phase = rig.state
     if rig.phase == "taking off":
         assert rig.run(5.0, lambda: rig.airframe.position[2] > 0.25)
     elif rig.phase != "arming":
         rig.run(0.2)
-    return rig
+
+
+@pytest.fixture(params=PHASES)
+def flying(request, under_way, kind):
+    return under_way(kind, request.param, go_further)
+
+
+@pytest.mark.parametrize("flying", ["taking off"], indirect=True)
+def test_a_resumed_flight_goes_exactly_as_one_flown_from_the_start(flying, bench, kind):
+    whole = bench(kind, folder="whole.zarr")
+    whole.start()
+    whole.fly_to("taking off")
+    go_further(whole)
+    for rig in (whole, flying):
+        rig.happen("packet_loss", fraction=0.2)
+        rig.run(0.5)
+    assert flying.trace == whole.trace and flying.trace[-1][1] > 0.25
 
 
 def landed_softly(rig):

@@ -17,7 +17,7 @@ def bundled(name, **values):
 
 @every_link
 def test_the_lemniscate_is_tracked_and_recorded(bench, kind):
-    rig = bench(kind, mocap=kind != "px4")
+    rig = bench(kind, mocap=kind != "px4", threads=True)
     rig.start(bundled("lemniscate"))
     start_s = rig.session.sortie.logbook.start_s
     assert rig.finish()["status"] == "complete"
@@ -77,7 +77,7 @@ def test_it_flies_again_after_landing_and_never_by_itself(bench, kind):
 
 @every_link
 def test_reconnecting_after_a_kill_gives_no_thrust(bench, kind):
-    rig = bench(kind)
+    rig = bench(kind, threads=True)
     rig.start()
     rig.fly_to("trial")
     assert rig.run(30.0, lambda: not rig.airframe.motor_command.any(), alive=False)
@@ -161,10 +161,8 @@ def test_a_confirmation_for_another_flight_arms_nothing(bench):
 
 
 @every_link
-def test_in_a_net_the_motors_still_stop(bench, kind):
-    rig = bench(kind)
-    rig.start()
-    rig.fly_to("trial")
+def test_in_a_net_the_motors_still_stop(under_way, kind):
+    rig = under_way(kind, "trial")
     rig.happen("freeze_mocap")
     rig.airframe.move_floor(0.45)
     assert rig.run(10.0, lambda: not rig.airframe.motor_command.any())
@@ -202,10 +200,8 @@ def test_on_hardware_faults_need_naming_and_a_payload_needs_a_person(bench):
 
 
 @every_link
-def test_a_loop_that_keeps_failing_still_ends_the_flight(bench, kind):
-    rig = bench(kind, mocap=False)
-    rig.start()
-    rig.fly_to("trial")
+def test_a_loop_that_keeps_failing_still_ends_the_flight(under_way, kind):
+    rig = under_way(kind, "trial", mocap=False)
     rig.session.sortie.supervisor.step = None
     with pytest.raises(TypeError):
         rig.run(1.0)
@@ -216,10 +212,8 @@ def test_a_loop_that_keeps_failing_still_ends_the_flight(bench, kind):
 
 
 @pytest.mark.parametrize("kind", ["px4", "ardupilot"])
-def test_a_pilot_who_takes_over_unheard_is_not_cut_off(bench, kind):
-    rig = bench(kind, mocap=False)
-    rig.start()
-    rig.fly_to("trial")
+def test_a_pilot_who_takes_over_unheard_is_not_cut_off(under_way, kind):
+    rig = under_way(kind, "trial", mocap=False)
     rig.happen("cut_link", duration_s=7.0)
     rig.run(0.3)
     rig.emulator.firmware.take_over()
@@ -227,10 +221,8 @@ def test_a_pilot_who_takes_over_unheard_is_not_cut_off(bench, kind):
     assert rig.state == "pilot in control" and rig.airframe.position[2] > 0.4
 
 
-def test_one_wild_frame_of_motion_capture_changes_nothing(bench):
-    rig = bench("px4")
-    rig.start()
-    rig.fly_to("trial")
+def test_one_wild_frame_of_motion_capture_changes_nothing(under_way):
+    rig = under_way("px4", "trial")
     source = rig.session._connected.mocap.source
     true_frames, source.frames = source.frames, lambda: [(rig.clock.now_s(), (3.5, 0, 0.6, 1, 0, 0, 0))]
     rig.tick()
@@ -240,19 +232,15 @@ def test_one_wild_frame_of_motion_capture_changes_nothing(bench):
 
 @every_link
 @pytest.mark.parametrize("floor_m", [-0.8, 0.3])
-def test_it_lands_on_a_floor_that_is_not_where_it_took_off(bench, kind, floor_m):
-    rig = bench(kind, mocap=False)
-    rig.start()
-    rig.fly_to("trial")
+def test_it_lands_on_a_floor_that_is_not_where_it_took_off(under_way, kind, floor_m):
+    rig = under_way(kind, "trial", mocap=False)
     rig.airframe.move_floor(floor_m)
     assert rig.run(15.0, lambda: not rig.airframe.motor_command.any())
     assert rig.airframe.position[2] == pytest.approx(floor_m, abs=0.02)
 
 
-def test_another_protocol_version_is_refused_but_can_still_stop(bench):
-    rig = bench("px4")
-    rig.start()
-    rig.fly_to("trial")
+def test_another_protocol_version_is_refused_but_can_still_stop(under_way):
+    rig = under_way("px4", "trial")
     rig.ground.outbox.append({"version": 99, "type": "land"})
     rig.tick()
     assert rig.state == "trial" and "different releases" in rig.ground.last("error")["message"]

@@ -27,7 +27,7 @@ from sshd import private_sshd
 
 COMMAND = str(Path(sys.executable).with_name("mirrorrig"))
 SHORT = ["--set", "reference.duration_s=0.5", "--set", "height_m=0.4"]
-realtime = pytest.mark.realtime
+AT_ONCE = 3
 
 
 def command(folder, *words, status=0):
@@ -60,18 +60,6 @@ def states(folder, run):
         for event in read_events(Store(folder / "runs.zarr").read(run))
         if event["kind"] == "state"
     ]
-
-
-def together(tmp_path, *scenarios):
-    """Flights mostly wait, so a few share the time."""
-
-    def run(scenario):
-        folder = tmp_path / scenario.__name__
-        folder.mkdir()
-        scenario(folder)
-
-    with ThreadPoolExecutor(len(scenarios)) as pool:
-        list(pool.map(run, scenarios))
 
 
 class Terminal:
@@ -188,13 +176,12 @@ def killed_processes(folder):
         assert wait_for(RealClock(), on_the_floor, 20)
 
 
-@realtime
-def test_the_demo_needs_no_torch_and_finds_its_weak_rotor(tmp_path):
-    (tmp_path / "torch.py").write_text("raise ImportError('not installed')")
+def the_demo_needs_no_torch_and_finds_its_weak_rotor(folder):
+    (folder / "torch.py").write_text("raise ImportError('not installed')")
     done = subprocess.run(
         [COMMAND, "demo", "--json"],
-        cwd=tmp_path,
-        env=os.environ | {"PYTHONPATH": str(tmp_path)},
+        cwd=folder,
+        env=os.environ | {"PYTHONPATH": str(folder)},
         capture_output=True,
         check=True,
     )
@@ -202,19 +189,11 @@ def test_the_demo_needs_no_torch_and_finds_its_weak_rotor(tmp_path):
     assert Path(result["report"]).is_file()
     assert list(result["scores"]) == ["nominal", "prior", "decoded", "refined"]
     assert any("rear left rotor" in finding for finding in result["verdict"]["findings"])
-    assert all(run["emulated"] for run in api.runs(store=tmp_path / "runs.zarr"))
+    assert all(run["emulated"] for run in api.runs(store=folder / "runs.zarr"))
 
 
-@realtime
-def test_a_lab_day(tmp_path):
-    together(
-        tmp_path, from_init_to_a_lemniscate_on_a_heavier_vehicle, an_operator_at_a_terminal, killed_processes
-    )
-
-
-@realtime
-def test_a_sweep_over_ssh_with_motion_capture_comes_back(tmp_path):
-    with private_sshd(tmp_path / "server") as server, emulator("crazyflie") as link:
+def a_sweep_over_ssh_with_motion_capture_comes_back(folder):
+    with private_sshd(folder / "server") as server, emulator("crazyflie") as link:
         entry = {
             "link": link,
             "body": "cf",
@@ -227,11 +206,11 @@ def test_a_sweep_over_ssh_with_motion_capture_comes_back(tmp_path):
             f"env XDG_CACHE_HOME={os.environ.get('XDG_CACHE_HOME', Path.home() / '.cache')} {server.command}"
         )
         lines = [f"{key} = {json.dumps(value)}" for key, value in entry.items()]
-        (tmp_path / "lab.toml").write_text("\n".join(['[mocap]\nkind = "emulated"\n[vehicles.far]', *lines]))
+        (folder / "lab.toml").write_text("\n".join(['[mocap]\nkind = "emulated"\n[vehicles.far]', *lines]))
         flown = command(
-            tmp_path, "fly", "hover", "--link", "far", "--yes", *SHORT, "--set", "sweep.height_m=[0.3, 0.5]"
+            folder, "fly", "hover", "--link", "far", "--yes", *SHORT, "--set", "sweep.height_m=[0.3, 0.5]"
         )
-    store = Store(tmp_path / "runs.zarr")
+    store = Store(folder / "runs.zarr")
     assert [(each["status"], each["scored_against"]) for each in flown["flights"]] == [
         ("complete", "mocap")
     ] * 2
@@ -241,6 +220,32 @@ def test_a_sweep_over_ssh_with_motion_capture_comes_back(tmp_path):
     ]
     assert heights_m == pytest.approx([0.3, 0.5], abs=0.12)
     assert Store(server.home / "runs").runs() == []
+
+
+# The longest first.
+SCENARIOS = [
+    from_init_to_a_lemniscate_on_a_heavier_vehicle,
+    killed_processes,
+    an_operator_at_a_terminal,
+    the_demo_needs_no_torch_and_finds_its_weak_rotor,
+    a_sweep_over_ssh_with_motion_capture_comes_back,
+]
+
+
+@pytest.fixture(scope="module")
+def lab_day(request, tmp_path_factory):
+    """Flights mostly wait, so the selected scenarios share the time, a few at once."""
+    chosen = [
+        item.callspec.params["scenario"] for item in request.session.items if "lab_day" in item.fixturenames
+    ]
+    with ThreadPoolExecutor(AT_ONCE) as pool:
+        yield {each: pool.submit(each, tmp_path_factory.mktemp("lab")) for each in chosen}
+
+
+@pytest.mark.realtime
+@pytest.mark.parametrize("scenario", SCENARIOS)
+def test_a_lab_day(lab_day, scenario):
+    lab_day[scenario].result()
 
 
 def test_a_silent_port_is_named(tmp_path):
@@ -268,14 +273,14 @@ def test_what_is_wrong_on_its_face_starts_nothing(tmp_path, trial, link, cause):
 
 
 def test_yes_confirms_one_arming_of_a_real_vehicle():
+    from mirrorrig.ground.api.cockpit import Cockpit
     from mirrorrig.ground.api.flying import _Campaign
     from mirrorrig.ground.api.station import Target
     from mirrorrig.rig.trials.trial import load_trial
 
-    told = {"identity": {"kind": "px4", "emulator_port": None}}
-    campaign = _Campaign(
-        None, told, Target.resolve("serial:/dev/null", None, None), None, None, api.Operator(), 1, (), ""
-    )
+    told = {"identity": {"kind": "px4", "emulator_port": None}, "wrong_settings": []}
+    cockpit = Cockpit(None, told, Target.resolve("serial:/dev/null", None, None), None)
+    campaign = _Campaign(cockpit, api.Operator(), 1, (), "")
     campaign._confirm(load_trial("hover"))
     with pytest.raises(api.InputError, match="nobody confirmed"):
         campaign._confirm(load_trial("hover"))

@@ -53,7 +53,7 @@ def test_it_flies_to_a_position_and_the_streams_tell_the_truth(vehicle):
 
 
 def test_a_moving_position_is_followed_though_the_firmware_ignores_feed_forward():
-    with flying() as bench:
+    with flying(threads=False) as bench:
         for tick in range(300):
             bench.hold(PositionSetpoint((0.005 * tick, 0, 1), 0, (0.5, 0, 0)), 0.01)
         assert bench.airframe.position[0] == pytest.approx(1.5, abs=0.06)  # it would lag by 0.25 m
@@ -61,7 +61,7 @@ def test_a_moving_position_is_followed_though_the_firmware_ignores_feed_forward(
 
 @pytest.mark.parametrize(("vehicle", "protocol"), [(BRUSHED, 12), (BRUSHLESS, 12), (BRUSHLESS, 10)])
 def test_the_reported_thrust_holds_it_up(vehicle, protocol):
-    with flying(vehicle, protocol=protocol) as bench:
+    with flying(vehicle, protocol=protocol, threads=False) as bench:
         thrusts = []
         bench.run(1, lambda: (bench.link.send(HOVER), thrusts.append(bench.link.status.thrust)))
         bench.hold(LevelSetpoint(np.mean(thrusts)), 1)
@@ -72,7 +72,7 @@ def test_the_reported_thrust_holds_it_up(vehicle, protocol):
 @pytest.mark.parametrize("protocol", [10, 11, 12])
 @pytest.mark.parametrize(("axis", "sideways", "sign"), [(0, 1, -1), (1, 0, 1), (2, None, 0)])
 def test_positive_rates_go_right_go_forward_and_turn_left(protocol, axis, sideways, sign):
-    with flying(protocol=protocol) as bench:
+    with flying(protocol=protocol, threads=False) as bench:
         bench.hold(RateSetpoint(bench.link.status.thrust, tuple(np.eye(3)[axis])), 0.5)
         assert euler_from_attitude(bench.airframe.attitude)[axis] > 0.2
         assert sideways is None or sign * bench.airframe.velocity[sideways] > 0.3

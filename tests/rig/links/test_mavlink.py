@@ -23,6 +23,7 @@ from mirrorrig.rig.emulators.wire import loopback_socket, waiting_datagrams
 from mirrorrig.rig.links.link import LevelSetpoint, PositionSetpoint, RateSetpoint, Setting
 from mirrorrig.rig.links.mavlink import MavlinkLink
 from mirrorrig.rig.links.mavlink_messages import codec
+from paused import Paused
 
 HOVER = PositionSetpoint((0, 0, 0.5), 0.0)
 KINDS = {"px4": Px4Firmware, "ardupilot": ArduCopterFirmware}
@@ -116,6 +117,31 @@ def bench():
         yield lambda kind, **parameters: Bench(kind, cleanup, **parameters)
 
 
+@pytest.fixture(scope="module")
+def take_offs():
+    paused = {}
+    yield paused
+    for each in paused.values():
+        each.close()
+
+
+@pytest.fixture
+def aloft(take_offs):
+    """Just after a take-off, which is flown once."""
+
+    def aloft(kind, fix=True):
+        if (kind, fix) not in take_offs:
+            with contextlib.ExitStack() as first:
+                take_offs[kind, fix] = Paused(Bench(kind, first).open(fix=fix).take_off(), cleanup=first)
+        rig = take_offs[kind, fix].resume(cleanup=cleanup)
+        cleanup.callback(rig.emulator.close)
+        cleanup.callback(rig.link.close)
+        return rig
+
+    with contextlib.ExitStack() as cleanup:
+        yield aloft
+
+
 def frame(system, component, message):
     return message.pack(mavlink.MAVLink(None, system, component))
 
@@ -150,8 +176,8 @@ def test_a_whole_flight_lands_and_can_be_flown_again(bench, kind):
 
 
 @both
-def test_the_reported_thrust_hovers_and_each_rate_has_our_sign(bench, kind):
-    rig = bench(kind).open().take_off()
+def test_the_reported_thrust_hovers_and_each_rate_has_our_sign(aloft, kind):
+    rig = aloft(kind)
     rig.fly(PositionSetpoint((0, 0, 1.0), 0.5), 4)
     thrust = rig.status.thrust
     rig.fly(LevelSetpoint(thrust), 0.5)
@@ -186,8 +212,8 @@ def test_motors_arrive_in_our_order_however_they_are_wired(bench, kind, wiring):
 @both
 @pytest.mark.parametrize("fixed", [False, True])
 @pytest.mark.parametrize("last", ["position", "rates", "level"])
-def test_a_dead_process_leaves_it_flying_until_the_settings_are_fixed(bench, kind, fixed, last):
-    rig = bench(kind).open(fix=fixed).take_off()
+def test_a_dead_process_leaves_it_flying_until_the_settings_are_fixed(aloft, kind, fixed, last):
+    rig = aloft(kind, fix=fixed)
     thrust = max(rig.status.thrust, 0.0 if fixed else 0.55)
     setpoints = {
         "position": HOVER,
@@ -210,8 +236,8 @@ def test_with_no_transmitter_a_dead_process_ends_disarmed_on_the_ground_or_aloft
     assert not rig.stays_armed_alone(12) and rig.airframe.landed
 
 
-def test_another_ground_station_does_not_keep_arducopter_up(bench):
-    rig = bench("ardupilot").open().take_off()
+def test_another_ground_station_does_not_keep_arducopter_up(aloft):
+    rig = aloft("ardupilot")
     rig.link.close()
     rig.clock.settle = lambda: rig.firmware.receive(
         frame(255, 190, mavlink.MAVLink_heartbeat_message(6, 8, 0, 0, 4, 3))
@@ -221,8 +247,8 @@ def test_another_ground_station_does_not_keep_arducopter_up(bench):
 
 @both
 @pytest.mark.parametrize("cut", ["both ways", "downlink"])
-def test_a_link_that_comes_back_does_not_break_off_the_failsafe(bench, kind, cut):
-    rig = bench(kind).open().take_off()
+def test_a_link_that_comes_back_does_not_break_off_the_failsafe(aloft, kind, cut):
+    rig = aloft(kind)
     wire = rig.emulator.wire
     if cut == "downlink":
         wire.send = lambda _: None
@@ -238,8 +264,8 @@ def test_a_link_that_comes_back_does_not_break_off_the_failsafe(bench, kind, cut
 
 @both
 @pytest.mark.parametrize("in_failsafe", [False, True])
-def test_after_a_pilot_takes_over_only_stop_is_sent(bench, kind, in_failsafe):
-    rig = bench(kind).open().take_off()
+def test_after_a_pilot_takes_over_only_stop_is_sent(aloft, kind, in_failsafe):
+    rig = aloft(kind)
     if in_failsafe:
         assert rig.run(3, until=lambda: rig.status.in_control == "failsafe")
     rig.firmware.take_over()
@@ -285,8 +311,8 @@ def test_land_ends_disarmed_on_the_ground_with_no_more_setpoints(bench, kind, tr
 
 @both
 @pytest.mark.parametrize("unheard", ["everything", "heartbeats"])
-def test_land_does_not_overrule_a_pilot_who_took_over_unheard(bench, kind, unheard):
-    rig = bench(kind).open().take_off()
+def test_land_does_not_overrule_a_pilot_who_took_over_unheard(aloft, kind, unheard):
+    rig = aloft(kind)
     if unheard == "everything":
         rig.emulator.wire.send = lambda _: None
     else:
@@ -320,8 +346,8 @@ def test_an_arming_that_was_on_its_way_is_undone(bench, kind):
 
 
 @both
-def test_a_vehicle_that_is_flying_already_is_not_taken(bench, kind):
-    rig = bench(kind).open().take_off()
+def test_a_vehicle_that_is_flying_already_is_not_taken(aloft, kind):
+    rig = aloft(kind)
     rig.link.close()
     rig.open(fix=False).run(0.2)
     assert "armed already" in rig.status.obstacles[0]
@@ -615,8 +641,8 @@ def test_the_motors_clock_may_wrap(bench, kind, monkeypatch):
 
 
 @both
-def test_no_packet_makes_either_end_raise(bench, kind):
-    rig = bench(kind).open().take_off()
+def test_no_packet_makes_either_end_raise(aloft, kind):
+    rig = aloft(kind)
     keys = [
         0,
         1,
