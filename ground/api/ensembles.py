@@ -1,0 +1,255 @@
+"""From a stored run, or an airframe, to an ensemble that is ready to fly in closed loop."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ...calibration.flight.refinement import refine_vehicle
+from ...logs.store import Store, read_events
+from ...logs.store.store import oldest_first
+from ...models.core.errors import InputError
+from ...models.core.references import Reference
+from ...models.core.seeds import generator, log_uniform
+from ...models.core.timeline import TICK_HZ, interpolated
+from ...models.ensemble.closed_loop import Controller
+from ...models.ensemble.decoding import SLOWEST_TRAINED_HZ
+from ...models.ensemble.flying_models import FlyingModels
+from ...models.ensemble.members import ENSEMBLES, MEMBERS, draw_prior
+from ...models.ensemble.stock_loop import CANDIDATES, Tracked, fitted_to, over_a_link, with_stock_loops
+from ...models.networks.network import load_policy
+from ...models.quadrotor.disturbances import Disturbances
+from ...models.quadrotor.parameters import Parameters
+from ...models.quadrotor.population import BROAD, draw_air, draw_airframes
+from ...models.quadrotor.settings import OuterGains
+from ...models.quadrotor.vehicle_file import Vehicle
+from ...rig.trials.trial import Trial
+from .arguments import Json, one_of
+from .flight import Flight, Settings
+from .tracking import position_stream, trial_span
+
+INNER_LOOPS = ("stock", "learned")
+CHANGES_THE_LOAD = ("payload", "weak_rotor", "battery_sag")
+SAME_MASS_FRACTION = 0.01
+FILE_DOUBT = 1.15  # a vehicle file's numbers may be off by this factor, but for mass and size
+SHORTEST_TRACKED_S, LONGEST_TRACKED_S = 3.0, 20.0
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """`models` fly; `vehicles` are the same members with a mass and a size, for forces and payloads."""
+
+    models: FlyingModels
+    vehicles: Parameters
+    gains: OuterGains  # those that flew the run, else the defaults
+    ensemble: str
+    inner_loop: str
+    run: str | None = None
+    emulated: bool = False
+    outside_training_range: bool = False
+    loop_fitted: bool = False  # a stock loop's gains and latency, to the run's tracking
+
+    def as_json(self) -> Json:
+        told = ("ensemble", "inner_loop", "emulated", "outside_training_range", "loop_fitted")
+        return {"source_run": self.run, "members": len(self.models)} | {
+            name: getattr(self, name) for name in told
+        }
+
+
+@dataclass(frozen=True)
+class Airframe:
+    """Which machine. An autopilot's kind or serial that is not known matches any."""
+
+    vehicle: str | None
+    emulated: bool = False
+    kind: str | None = None
+    serial: str | None = None
+
+    def flew(self, run: Mapping[str, Any]) -> bool:
+        if run["kind"] not in ("live", "imported") or bool(run["emulated"]) != self.emulated:
+            return False
+        autopilot = run.get("autopilot") or {}
+        pairs = [(self.kind, autopilot.get("kind")), (self.serial, autopilot.get("serial"))]
+        if any(ours and theirs and ours != theirs for ours, theirs in pairs):
+            return False
+        named = self.vehicle is not None or all(pairs[1])
+        return named and run["vehicle_id"] == self.vehicle
+
+
+def flights_of(store: Store, airframe: Airframe, mass_kg: float | None = None) -> list[str]:
+    """The airframe's finished runs, newest first. With a mass, those whose vehicle file gave the same."""
+
+    def in_this_load(run: Mapping[str, Any]) -> bool:
+        weighed_kg = (run.get("vehicle") or {}).get("mass_kg")
+        return not (mass_kg and weighed_kg) or abs(weighed_kg / mass_kg - 1) <= SAME_MASS_FRACTION
+
+    found = (
+        run
+        for run in store.each_run()
+        if run["status"] not in ("recording", "damaged") and airframe.flew(run) and in_this_load(run)
+    )
+    return [run["id"] for run in reversed(oldest_first(found))]
+
+
+def latest_sources(
+    settings: Settings, airframe: Airframe, inner_loop: str | None = None, members: int = MEMBERS
+) -> Iterator[Source]:
+    """The decoded ensembles of an airframe's flights that can be trusted, newest first, before any event."""
+    for run in flights_of(settings.store, airframe, settings.vehicle and settings.vehicle.mass_kg):
+        try:
+            source = source_of(settings.flight(run), "decoded", inner_loop, members, before_events=True)
+        except InputError:
+            continue
+        if not source.outside_training_range:
+            yield source
+
+
+def source_of(
+    flight: Flight,
+    ensemble: str = "decoded",
+    inner_loop: str | None = None,
+    members: int = MEMBERS,
+    before_events: bool = False,
+) -> Source:
+    """A run's vehicle as it ended, or else as it was before a trial's events changed it.
+
+    `inner_loop` is "stock" or "learned"; by default, the one that flew the run.
+    """
+    ensemble, settings, attributes = (
+        one_of("--ensemble", ensemble, ENSEMBLES),
+        flight.settings,
+        flight.run.attributes,
+    )
+    stored, trial = attributes.get("controller"), _live_trial(flight)
+    flown_by = "learned" if stored and stored["policy_sha256"] else trial.inner_loop if trial else "stock"
+    inner_loop = one_of("--inner-loop", inner_loop or flown_by, INNER_LOOPS)
+    controller = Controller.from_json(stored, None) if stored else None
+    fits_loop = ensemble in ("decoded", "refined") and inner_loop == flown_by == "stock"
+    tracked = _tracked(flight, trial) if trial and fits_loop and trial.control == "rates" else None
+
+    vehicles, air, outside_range = _members(flight, ensemble, before_events)
+    rows = np.arange(CANDIDATES if tracked else members) % len(vehicles)
+    if controller and inner_loop == flown_by:  # a simulated run records its controller in full
+        policy = load_policy(settings.models) if inner_loop == "learned" else None
+        models = FlyingModels(vehicles.dynamics(), air, controller.sensors, policy, controller.belief)[rows]
+    else:
+        models = _live_models(vehicles[rows], air.share(rows), inner_loop, settings)
+    if tracked:
+        models, survivors = fitted_to(models, tracked, members, settings.seed)
+        rows = rows[survivors]
+    gains = controller.outer_gains if controller else trial.gains.outer_gains() if trial else OuterGains()
+    return Source(
+        models,
+        vehicles[rows],
+        gains,
+        ensemble,
+        inner_loop,
+        flight.run.id,
+        not flight.is_real,
+        outside_range,
+        tracked is not None,
+    )
+
+
+def unflown_source(settings: Settings, inner_loop: str, emulated: bool, members: int = MEMBERS) -> Source:
+    """With no flight to go on: the vehicle file, in doubt, and the prior for all that it leaves out."""
+    vehicles, air = _unseen(settings.vehicle, members, settings.seed)
+    ensemble = "nominal" if settings.vehicle else "prior"
+    models = _live_models(vehicles, air, inner_loop, settings)
+    return Source(models, vehicles, OuterGains(), ensemble, inner_loop, emulated=emulated)
+
+
+def _live_models(
+    vehicles: Parameters, air: Disturbances, inner_loop: str, settings: Settings
+) -> FlyingModels:
+    if inner_loop == "stock":
+        return with_stock_loops(vehicles.dynamics(), air, settings.seed)
+    models = FlyingModels(vehicles.dynamics(), air, policy=load_policy(settings.models))
+    return over_a_link(models, settings.seed)
+
+
+def _unseen(vehicle: Vehicle | None, count: int, seed: int) -> tuple[Parameters, Disturbances]:
+    if vehicle is None:
+        return draw_prior(count, seed)
+    rng = generator(seed, "vehicle file")
+    like_it = draw_airframes(
+        BROAD, np.full(count, vehicle.mass_kg), np.full(count, vehicle.arm_length_m), rng
+    )
+    given, exact = vehicle.given(), ("mass", "arm_length", "top_speed", "thrust_linearity")
+    if not {"thrust_coefficient", "top_speed"} <= given.keys():  # either alone says nothing of the thrust
+        given = {
+            name: each for name, each in given.items() if name not in ("thrust_coefficient", "top_speed")
+        }
+    for name in given.keys() - exact:
+        doubt = log_uniform(generator(seed, name), 1 / FILE_DOUBT, FILE_DOUBT, count)
+        given[name] = np.multiply.outer(doubt, given[name])
+    vehicles = like_it.replace(**given)
+    return vehicles, draw_air(vehicles.dynamics(), rng)
+
+
+def _members(flight: Flight, ensemble: str, before_events: bool) -> tuple[Parameters, Disturbances, bool]:
+    if ensemble == "nominal" and flight.vehicle is None:
+        raise InputError("the nominal ensemble is the vehicle file, and this run has none. Give --vehicle.")
+    if ensemble in ("nominal", "prior"):
+        vehicle = flight.vehicle if ensemble == "nominal" else None
+        return *_unseen(vehicle, CANDIDATES, flight.settings.seed), False
+    decoded, log = flight.decoded, flight.log
+    with flight.explaining():
+        if (end_s := _end_of_evidence_s(flight, before_events)) < np.inf:
+            decoded, log = decoded.until(round(end_s * TICK_HZ)), log.until(round(end_s * TICK_HZ))
+        members, outside_range = decoded.at_end
+        if ensemble == "refined":
+            members = refine_vehicle(members, [log])
+    outside_range = outside_range or log.slowest_rate_hz < SLOWEST_TRAINED_HZ
+    return flight.completion.parameters(members.dynamics()), members.air(), outside_range
+
+
+def _live_trial(flight: Flight) -> Trial | None:
+    attributes = flight.run.attributes
+    return Trial.model_validate(attributes["trial"]) if attributes["kind"] == "live" else None
+
+
+def _end_of_evidence_s(flight: Flight, before_events: bool) -> float:
+    """A live flight's landing is left out: near the ground, the air is not that of a trial."""
+    run = flight.settings.store.read(flight.run.id, ["events"])
+    changes_s = [each["time_s"] for each in read_events(run) if each["kind"] in CHANGES_THE_LOAD]
+    span = trial_span(run)
+    return min([span.end_s if span else np.inf, *(changes_s if before_events else ())])
+
+
+def tracking_of(store: Store, run_id: str) -> tuple[Reference, Json] | None:
+    """A live trial's path as it was placed in the room, and its `time_s`, `position` and `gyro` on each tick.
+
+    It ends where the trial did. None if the trial never began.
+    """
+    run = store.read(run_id, ["events", "reference", "state", "mocap", "imu"])
+    span, streams = trial_span(run), run.recording.streams
+    if span is None or not {"reference", "imu", position_stream(run.recording)} <= streams.keys():
+        return None
+    path, logged = Trial.model_validate(run.attributes["trial"]).reference.path(), streams["reference"]
+    first = np.searchsorted(logged.time_s, span.start_s - 1e-6)
+    if first == len(logged.time_s):
+        return None
+    time_s = span.start_s + np.arange(len(path.heading)) / TICK_HZ
+    time_s = time_s[time_s <= min(span.end_s, logged.time_s[-1])]
+    turn_rad = float(np.ravel(logged["heading"][first])[0] - path.heading[0])
+    placed = path.moved(logged["position"][first] - path.position[0], turn_rad)[np.arange(len(time_s))]
+    return placed, {
+        "time_s": time_s,
+        "position": interpolated(streams[position_stream(run.recording)], "position", time_s),
+        "gyro": interpolated(streams["imu"], "gyro", time_s),
+    }
+
+
+def _tracked(flight: Flight, trial: Trial) -> Tracked | None:
+    """The trial up to its first event, or its first change of gains."""
+    found = tracking_of(flight.settings.store, flight.run.id)
+    if found is None:
+        return None
+    placed, flown = found
+    disturbed_s = min((each.at_s for each in trial.events if each.kind != "note"), default=np.inf)
+    ticks = np.arange(min(len(placed.heading), round(min(disturbed_s, LONGEST_TRACKED_S) * TICK_HZ)))
+    if len(ticks) < SHORTEST_TRACKED_S * TICK_HZ:
+        return None
+    return Tracked(placed[ticks], trial.gains.outer_gains(), flown["position"][ticks], flown["gyro"][ticks])
