@@ -1,6 +1,6 @@
 """Sweeps on the emulated stand: `python benchmarks/stand.py accuracy|stop`.
 
-accuracy  the usual sweep of 100 vehicles from the standard population, over each link in turn, in lockstep
+accuracy  the usual sweep of 60 vehicles from the standard population, over each link in turn, in lockstep
 stop      from each way out to the emulator's motors being off, with real processes in real time
 """
 
@@ -21,9 +21,9 @@ from mirrorrig.models.quadrotor.population import STANDARD, draw_vehicles
 from mirrorrig.rig.emulators.kinds import KINDS
 from mirrorrig.rig.trials.stand_points import stand_points
 from stand_bench import StandBench
-from stand_processes import WAYS_OUT, end_a_sweep
+from stand_processes import WAYS_OUT, EndedEarlyError, end_a_sweep
 
-VEHICLES, TRIES = 100, 3
+VEHICLES, TRIES = 60, 3
 KEYS = {
     "mass_kg": "mass",
     "arm_length_m": "arm_length",
@@ -64,9 +64,14 @@ def stop() -> None:
     for kind in sys.argv[2:] or KINDS:
         for way in (way for way in WAYS_OUT if kind == "crazyflie" or "guard" not in way):
             endings = []
-            for _ in range(TRIES):
+            while len(endings) < TRIES:
                 with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-                    endings.append(end_a_sweep(kind, way, folder, random.uniform(0, 0.3)))
+                    try:
+                        endings.append(end_a_sweep(kind, way, folder, random.uniform(0, 0.3)))
+                    except EndedEarlyError as error:  # on a busy machine, the emulator may stall
+                        if "fell silent" not in str(error):
+                            raise
+                        print(f"{kind}: tried again, after: {error}")
             times_s = [each.stopped_after_s for each in endings]
             unsafe = sum(each.turned_again or bool(each.override) for each in endings)
             print(

@@ -32,6 +32,10 @@ WAYS_OUT = {
 }
 
 
+class EndedEarlyError(AssertionError):
+    pass
+
+
 class Ending(NamedTuple):
     stopped_after_s: float
     turned_again: bool
@@ -78,7 +82,8 @@ def end_a_sweep(kind, way, folder, delay_s=0.0):
             if line.startswith("Step 3 "):
                 break
         time.sleep(delay_s)
-        assert emulator.airframe.motor_command.any(), said
+        if not emulator.airframe.motor_command.any():
+            raise EndedEarlyError("".join([*said[-1:], process.stderr.read()]).strip())
         pids = {"command": process.pid, "control": (control := child_of(process.pid))}
         pids["guard"] = child_of(control)
 
