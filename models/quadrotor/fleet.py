@@ -119,7 +119,7 @@ class Fleet:
                 self._tiles, setup.belief, setup.rate_gains or RateGains.for_vehicle(setup.belief)
             )
         layout.load_sensors(self._tiles, setup.sensors, STEP_S)
-        layout.write_batch(self._tiles["outer"], setup.outer_gains)
+        self.set_outer_gains(setup.outer_gains)
         self.write("random", seeds)
 
         followed = np.arange(self.size) // LANES % len(references)
@@ -140,6 +140,9 @@ class Fleet:
             layout.load_belief(
                 self._tiles, dynamics, self._setup.rate_gains or RateGains.for_vehicle(dynamics)
             )
+
+    def set_outer_gains(self, gains: OuterGains) -> None:
+        layout.write_batch(self._tiles["outer"], gains)
 
     def set_air(self, air: Disturbances) -> None:
         layout.load_air(self._tiles, air, STEP_S * OUTER_STEPS)

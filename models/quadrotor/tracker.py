@@ -30,10 +30,14 @@ class Tracker:
 
     def __init__(self, gains: OuterGains, reference: Reference) -> None:
         self._tiles, self._targets = layout.new_tiles(1), target_rows(reference)
-        layout.write_batch(self._tiles["outer"], gains)
+        self.set_gains(gains)
         _track(
             self._tiles.copy(), self._targets[0], np.eye(10, dtype=np.float32)[6]
         )  # compiled now, not in flight
+
+    def set_gains(self, gains: OuterGains) -> None:
+        """The integrator holds an acceleration, so a change of its gain brings no jump."""
+        layout.write_batch(self._tiles["outer"], gains)
 
     def command(self, sample: int, state: Sequence[float]) -> tuple[float, float, float, float]:
         """From position, velocity and attitude to thrust per mass and the three body rates."""

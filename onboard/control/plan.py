@@ -41,7 +41,7 @@ class Plan:
         if link.abilities.thrust_is_linear:
             self._linearity = 1.0
         self._path = self.trial.reference.path()
-        self._tracker = Tracker(self.trial.gains.outer_gains(), self._path)
+        self._tracker = Tracker(self.trial.outer_gains(), self._path)
         self._placed = self._path
 
     def fence(self, take_off: Vector) -> Fence:
@@ -85,7 +85,7 @@ class Plan:
     def place(self, take_off: Vector, heading_rad: float) -> None:
         """Centre the path above the take-off point, along the world's axes, from the vehicle's heading."""
         self._placed = self._path.moved(self._shift(take_off), heading_rad)
-        self._tracker = Tracker(self.trial.gains.outer_gains(), self._placed)
+        self._tracker = Tracker(self.trial.outer_gains(), self._placed)
 
     @property
     def reference(self) -> Reference:

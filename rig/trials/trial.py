@@ -14,6 +14,7 @@ from ...models.core.errors import InputError
 from ...models.core.events import Event
 from ...models.core.references import Reference
 from ...models.core.toml_files import AnyCase, Table, describe_invalid, find_file, read_toml
+from ...models.ensemble.tuning.gains import GAIN_SETS
 from ...models.quadrotor.settings import OuterGains
 from . import bundled
 
@@ -34,7 +35,7 @@ class Shape(Table):
 
 
 class Gains(Table):
-    """Of the outer loop. What is left out keeps its default."""
+    """Of the outer loop. What is left out comes from the trial's `gain_set`."""
 
     lateral_frequency_rad_s: float | None = Field(default=None, ge=0.3, le=10)
     lateral_damping: float | None = Field(default=None, ge=0.2, le=2)
@@ -44,9 +45,15 @@ class Gains(Table):
     yaw_time_constant_s: float | None = Field(default=None, ge=0.05, le=3)
     vertical_integral: float | None = Field(default=None, ge=0, le=50)
 
-    def outer_gains(self) -> OuterGains:
+    @classmethod
+    def of(cls, gains: OuterGains) -> "Gains":
+        """To three figures."""
+        values = [float(f"{value:.3g}") for value in gains.matrix()[0]]
+        return cls(**dict(zip(cls.model_fields, values, strict=True)))
+
+    def outer_gains(self, others: OuterGains = GAIN_SETS["default"]) -> OuterGains:
         given = self.model_dump(exclude_none=True)
-        return OuterGains(
+        return others.replace(
             **{key.removesuffix("_rad_s").removesuffix("_s"): value for key, value in given.items()}
         )
 
@@ -61,7 +68,9 @@ class Trial(Table):
     inner_loop: Annotated[Literal["stock", "learned"], AnyCase] = "stock"
     height_m: float = Field(default=1.0, ge=0.3, le=30)
     reference: Shape = Shape()
+    gain_set: Annotated[Literal["default", "naive", "baseline", "tuned"], AnyCase] = "default"
     gains: Gains = Gains()
+    tuning: Annotated[Literal["off", "online"], AnyCase] = "off"
     events: tuple[Event, ...] = Field(default=(), max_length=1000)
     repeats: int = Field(default=1, ge=1)
     sweep: dict[str, Any] = Field(default_factory=dict)
@@ -70,6 +79,8 @@ class Trial(Table):
     def _makes_sense(self) -> Self:
         if self.inner_loop == "learned" and self.control == "position":
             raise ValueError('the learned inner loop takes thrust and rates; set control = "rates"')
+        if self.tunes_online and self.control == "position":
+            raise ValueError('only our own outer loop can be tuned; set control = "rates"')
         if late := [event for event in self.events if event.at_s >= self.reference.duration_s]:
             raise ValueError(
                 f"a {late[0].kind} event at {late[0].at_s:g} s comes after the reference ends; move it"
@@ -79,6 +90,14 @@ class Trial(Table):
                 f"the {self.reference.shape} dips by up to 0.25 m; raise height_m to 0.5 or more"
             )
         return self
+
+    def outer_gains(self) -> OuterGains:
+        """Those that the flight starts with."""
+        return self.gains.outer_gains(GAIN_SETS[self.gain_set])
+
+    @property
+    def tunes_online(self) -> bool:
+        return self.tuning == "online" or self.gain_set == "tuned"
 
     @property
     def faults(self) -> set[str]:

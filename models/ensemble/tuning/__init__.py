@@ -1,0 +1,1 @@
+"""The predictive tuner of the outer loop's gains."""
