@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from .scanning import scan
     from .simulating import simulate
     from .stand import calibrate_stand
+    from .studying import study_flight
     from .training import train_decoder, train_policy
 
 _MODULE_OF = {
@@ -58,6 +59,7 @@ _MODULE_OF = {
     "runs": "listing",
     "scan": "scanning",
     "simulate": "simulating",
+    "study_flight": "studying",
     "train_decoder": "training",
     "train_policy": "training",
 }
@@ -89,6 +91,7 @@ __all__ = [
     "runs",
     "scan",
     "simulate",
+    "study_flight",
     "train_decoder",
     "train_policy",
 ]

@@ -43,7 +43,7 @@ def export_run(
         raise InputError(
             f"{stored.id}: no stream has both position and attitude, as TUM needs. Use --format csv."
         )
-    _write_all(folder, writers)
+    write_all(folder, writers, "--out")
     return {"run": stored.id, "files": [str((folder / name).absolute()) for name in writers]}
 
 
@@ -53,7 +53,7 @@ def _zip_file(store: Store, run: Run) -> Files:
     yield "zip", partial(write_archive, runs=[run, *(store.read(name) for name in related if name in store)])
 
 
-def _write_all(folder: Path, writers: dict[str, Writer]) -> None:
+def write_all(folder: Path, writers: dict[str, Writer], option: str) -> None:
     """No file appears until all are whole."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -64,5 +64,5 @@ def _write_all(folder: Path, writers: dict[str, Writer]) -> None:
                 Path(scratch, name).replace(folder / name)
     except OSError as error:
         raise InputError(
-            f"{folder}: {error.strerror or error}. Give --out a folder that can be written."
+            f"{folder}: {error.strerror or error}. Give {option} a folder that can be written."
         ) from None

@@ -8,7 +8,7 @@ import typer
 from typer import Argument, Option
 
 from .. import api
-from . import calibrate, calibrate_flight, companion, live, logs, options, stand, station, train, views
+from . import calibrate, calibrate_flight, companion, live, logs, options, stand, station, study, train, views
 from .output import run
 
 app = typer.Typer(
@@ -22,6 +22,7 @@ live.register(app)
 logs.register(app)
 app.add_typer(train.app, name="train")
 app.add_typer(calibrate.app, name="calibrate")
+app.add_typer(study.app, name="study")
 companion.register(app)
 station.register(app)
 stand.register(app)

@@ -42,3 +42,11 @@ ReportFile = Annotated[
     Path | None,
     Option(metavar="FILE", help="Where the report goes.", show_default="reports/RUN.html, beside the store"),
 ]
+StudyFile = Annotated[
+    Path | None,
+    Option(metavar="FILE", help="Where the report goes.", show_default="in reports/, beside the store"),
+]
+Figures = Annotated[
+    Path | None,
+    Option(metavar="DIR", help="Also write each figure as PDF, SVG and CSV, and each table as LaTeX."),
+]

@@ -56,6 +56,9 @@ class Series:
     low: ArrayLike | None = None
     high: ArrayLike | None = None
     style: Literal["line", "points", "joined points"] = "line"
+    colour: str | None = None  # a key of `charts.COLOURS`; by default the name's, or else the next free one
+    guide: bool = False  # a thin line to read the others against, such as a reference or a limit
+    choice: str | None = None  # series of one choice are shown together: the last one's, unless switched
 
     @classmethod
     def of(cls, name: str, x: ArrayLike | Sequence[str], estimates: Sequence[Estimate]) -> "Series":
@@ -73,6 +76,8 @@ class Panel:
     log_x: bool = False
     log_y: bool = False
     equal_scales: bool = False  # for a path
+    x_limits: tuple[float, float] | None = None
+    y_limits: tuple[float, float] | None = None
 
 
 @dataclass(frozen=True)
@@ -81,3 +86,5 @@ class Figure:
     caption: str
     panels: Sequence[Panel]
     columns: int = 2  # on a screen; a paper's column stacks them
+    shared_x: bool = False
+    row_height_px: int = 260

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -26,6 +26,11 @@ class Result:
     tables: Sequence[Table] = ()
     figures: Sequence[Figure] = ()
     findings: Sequence[str] = ()  # sentences made from the numbers; the first one heads the report
+    source: str = "simulation"  # what our figures are from; every caption says it
+
+    @property
+    def captioned_tables(self) -> list[Table]:
+        return [replace(each, caption=f"{each.caption} Ours are from {self.source}.") for each in self.tables]
 
 
 def bootstrap(statistic: Callable[..., Any], *samples: ArrayLike, seed: int = 0) -> Estimate:
@@ -67,6 +72,38 @@ def share(hits: ArrayLike) -> Estimate:
         return Estimate(math.nan, math.nan, math.nan)
     low, high = binomtest(int(hits.sum()), hits.size).proportion_ci(CONFIDENCE, method="wilson")
     return Estimate(float(hits.mean()), float(low), float(high))
+
+
+def mean_of_repeats(values: ArrayLike) -> Estimate:
+    """With Student's interval. A bootstrap of a few flights would be far too narrow."""
+    values = np.asarray(values, np.float64)
+    centre = float(values.mean()) if len(values) else math.nan
+    reach = _student(len(values) - 1) * math.sqrt(_variance_of_mean(values))
+    return Estimate(centre, centre - reach, centre + reach)
+
+
+def change_of_repeats(values: ArrayLike, against: ArrayLike) -> Estimate:
+    """`change` for two separate sets of flights: Welch's interval for the logarithm of their means' ratio."""
+    sets = [np.asarray(each, np.float64) for each in (values, against)]
+    if not all(len(each) and each.mean() > 0 for each in sets):
+        return Estimate(math.nan, math.nan, math.nan)
+    ratio = float(sets[0].mean() / sets[1].mean())
+    parts = [_variance_of_mean(each) / each.mean() ** 2 for each in sets]
+    if not sum(parts) > 0:
+        return Estimate(ratio - 1, math.nan, math.nan)
+    freedom = sum(parts) ** 2 / sum(part**2 / (len(each) - 1) for part, each in zip(parts, sets, strict=True))
+    factor = math.exp(_student(freedom) * math.sqrt(sum(parts)))
+    return Estimate(ratio - 1, ratio / factor - 1, ratio * factor - 1)
+
+
+def _variance_of_mean(values: np.ndarray) -> float:
+    return float(values.var(ddof=1)) / len(values) if len(values) > 1 else math.nan
+
+
+def _student(freedom: float) -> float:
+    from scipy.special import stdtrit
+
+    return float(stdtrit(freedom, (1 + CONFIDENCE) / 2))
 
 
 def as_json(value: Any) -> Any:

@@ -103,17 +103,17 @@ def _text_files(run: Run) -> Files:
     }
     yield "json", partial(_write_json, described)
     if run.recording.notes:
-        yield "notes.csv", partial(_write_rows, ["note"], [[note] for note in run.recording.notes])
+        yield "notes.csv", partial(write_rows, ["note"], [[note] for note in run.recording.notes])
     if events := read_events(run):
         keys = list(dict.fromkeys(["time_s", "kind", *(key for event in events for key in event)]))
-        yield "events.csv", partial(_write_rows, keys, [[event.get(key) for key in keys] for event in events])
+        yield "events.csv", partial(write_rows, keys, [[event.get(key) for key in keys] for event in events])
 
 
 def _write_json(value: Any, path: Path) -> None:
     path.write_text(json.dumps(value, indent=2))
 
 
-def _write_rows(headings: Sequence[str], rows: Iterable[Sequence[Any]], path: Path) -> None:
+def write_rows(headings: Sequence[str], rows: Iterable[Sequence[Any]], path: Path) -> None:
     # The byte-order mark tells Excel that this is UTF-8.
     with path.open("w", encoding="utf-8-sig", errors="replace", newline="") as file:
         writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)

@@ -1,0 +1,88 @@
+"""The papers' experiments, run and written up."""
+
+import time
+from collections.abc import Sequence
+from importlib.metadata import version
+from pathlib import Path
+
+from ...logs.store import Store
+from ...models.core.errors import InputError
+from ...models.core.progress import Progress, quietly
+from ...models.networks.network import SHIPPED
+from ..studies.flight.cohort import FULL, QUICK, load_networks
+from ..studies.flight.experiments import EXPERIMENTS
+from ..studies.results import CONFIDENCE, Result
+from ..studies.study import Study
+from .arguments import Json, PathLike, checked_seed, one_of
+from .publishing import Outputs
+
+PAPER = (
+    "Zhang, Zhang and Mueller, “Interpreting Control Latents for System Identification via Conditional Flow "
+    "Matching” (arXiv 2608.23887), known here from a summary"
+)
+
+
+def study_flight(
+    *,
+    quick: bool = False,
+    experiments: Sequence[str] = (),
+    runs: Sequence[str] = (),
+    out: PathLike | None = None,
+    figures: PathLike | None = None,
+    models: PathLike | None = None,
+    seed: int = 0,
+    store: PathLike | None = None,
+    progress: Progress = quietly,
+) -> Json:
+    """Run the flight paper's experiments in simulation, or make its hardware tables from recorded `runs`.
+
+    The report goes to `out`, or else into a folder `reports` beside the store. `figures` is a folder for the
+    same figures and tables as PDF, SVG, CSV and LaTeX.
+    """
+    outputs, checked = Outputs.checked(out, figures, Store(store)), checked_seed(seed)
+    if runs:
+        from .recorded_runs import study_of_runs
+
+        if quick or experiments:
+            raise InputError("--quick and --experiment choose what to simulate. Leave them out with --runs.")
+        return study_of_runs(runs, outputs, models, checked, store, progress)
+
+    asked = [
+        one_of("--experiment", each, EXPERIMENTS) for listed in experiments for each in listed.split(",")
+    ]
+    size, networks = QUICK if quick else FULL, load_networks(Path(models) if models else SHIPPED)
+    results: list[Result] = []
+    left_out, cpu_s = [], {}
+    for name in (each for each in EXPERIMENTS if each in asked or not asked):
+        progress(f"Experiment: {name}", None)
+        started_s = time.process_time()
+        try:
+            found = EXPERIMENTS[name](size, checked, networks, progress)
+        except InputError as error:  # the others stand
+            left_out.append(f"{name}: {error}")
+        else:
+            results += [found] if isinstance(found, Result) else found
+        cpu_s[name] = round(time.process_time() - started_s, 1)
+    if not results:
+        raise InputError(" ".join(left_out))
+
+    hashes = networks.decoder.hashes | {"policy": networks.policy.network.card.sha256}
+    command = ["mirrorrig study flight", *["--quick"] * quick, *(f"--experiment {each}" for each in asked)]
+    study = Study(
+        "The flight study" + ", quick" * quick,
+        "Every figure of ours here is from simulation, on vehicles that training never saw. Brackets are "
+        f"{CONFIDENCE:.0%} confidence intervals. Published figures are marked, with † if they are from "
+        f"hardware, and are no like-for-like rival to a simulation. They are those of {PAPER}."
+        + f" This is the quick study, on {size.vehicles} vehicles: quote the full one."
+        * quick,
+        results,
+        left_out,
+        {
+            "Command": " ".join([*command, f"--seed {seed}", *["--models DIR"] * bool(models)]),
+            "Software": f"mirrorrig {version('mirrorrig')}",
+            "Networks": ", ".join(f"{name} {(sha256 or '')[:12]}" for name, sha256 in hashes.items()),
+        },
+    )
+    told = {"quick": quick, "seed": seed, "vehicles": size.vehicles, "model_hashes": hashes, "cpu_s": cpu_s}
+    stem = "-".join(["study-flight", *["quick"] * quick, *sorted(set(asked)), *[f"seed-{seed}"] * bool(seed)])
+    return study.as_json() | told | outputs.write(stem, study.page(), study.figures, study.tables, progress)

@@ -1,0 +1,79 @@
+"""The `mirrorrig study` commands."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+import typer
+from rich.console import Group, RenderableType
+from rich.text import Text
+from typer import Argument, Option
+
+from .. import api
+from . import options, views
+from .output import printable, run
+
+app = typer.Typer(help="Repeat a paper's experiments.", no_args_is_help=True, rich_markup_mode=None)
+
+
+@app.command()
+def flight(
+    recorded: Annotated[
+        list[str] | None, Argument(metavar="[RUN]...", help="With --runs: run ids, or the start of each.")
+    ] = None,
+    runs: Annotated[
+        bool, Option("--runs", help="Make the tracking and action-replay tables from these recorded runs.")
+    ] = False,
+    quick: Annotated[bool, Option("--quick", help="Few vehicles, to see it work.")] = False,
+    experiment: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="Only this one, such as tuning or replay. Repeat for more."),
+    ] = None,
+    out: options.StudyFile = None,
+    figures: options.Figures = None,
+    models: options.Models = None,
+    seed: options.Seed = 0,
+    store: options.Store = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Run the flight paper's experiments in simulation, or make its tables from recorded runs."""
+
+    def work(progress: Any) -> dict:
+        if runs != bool(recorded):
+            raise api.InputError("give runs as --runs RUN RUN…. `mirrorrig runs` lists them.")
+        return api.study_flight(
+            quick=quick,
+            experiments=experiment or (),
+            runs=recorded or (),
+            out=out,
+            figures=figures,
+            models=models,
+            seed=seed,
+            store=store,
+            progress=progress,
+        )
+
+    run(work, as_json, studied)
+
+
+def studied(result: Mapping[str, Any]) -> RenderableType:
+    parts: list[RenderableType] = []
+    for section in result["sections"]:
+        parts += [Text(printable(section["title"]), style="bold"), *map(_line, section["findings"]), ""]
+        for table in section["tables"]:
+            parts += [_line(table["caption"]), views._table(table["columns"], table["rows"]), ""]
+    parts += [_line(f"Left out: {reason}") for reason in result["left_out"]]
+    return Group(*parts, written_to(result))
+
+
+def written_to(result: Mapping[str, Any]) -> Text:
+    lines = [f"Report: {result['report']}", *figures_line(result)]
+    return Text(printable("\n".join(lines)), overflow="ignore", no_wrap=True)
+
+
+def figures_line(result: Mapping[str, Any]) -> list[str]:
+    files = result.get("figures")
+    return [f"Figures: {len(files)} files in {files[0].rpartition('/')[0]}"] if files else []
+
+
+def _line(words: str) -> Text:
+    return Text(printable(words))

@@ -1,0 +1,149 @@
+"""A figure at the width of a paper's column, as PDF and SVG. Importing this loads matplotlib."""
+
+import textwrap
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from matplotlib import style
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure as Canvas
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
+
+from ..text import printable
+from .exhibits import Figure, Panel, Series
+from .looks import Look, categories_of, default_choice, looks_of, places, style_of
+
+COLUMN_WIDTH_IN = 3.5  # IEEE's
+COLUMN_LETTERS = 62
+LETTER_HEIGHT_IN = 0.13
+# By the number of panels side by side.
+ROW_HEIGHTS_IN = {1: 1.6, 2: 1.2, 3: 1.02}
+FONT_SIZES_PT = {1: 8, 2: 7, 3: 6}
+STYLE = {
+    "pdf.fonttype": 42,  # TrueType; publishers refuse the default, Type 3
+    "svg.fonttype": "none",  # text stays text
+    "svg.hashsalt": "mirrorrig",  # the same figure gives the same file
+    "text.parse_math": False,  # a dollar in a name is a dollar
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.linewidth": 0.5,
+    "axes.titlesize": "medium",
+    "axes.titlelocation": "left",
+    "axes.titlepad": 3,
+    "axes.labelpad": 2,
+    "axes.formatter.limits": (-4, 5),
+    "axes.formatter.useoffset": False,
+    "legend.frameon": False,
+    "figure.constrained_layout.h_pad": 0.02,
+    "figure.constrained_layout.w_pad": 0.02,
+    **{
+        f"{axis}tick.{setting}": value
+        for axis in "xy"
+        for setting, value in {"major.size": 2, "major.width": 0.5, "major.pad": 1.5, "minor.size": 1}.items()
+    },
+}
+
+
+class Drawing:
+    """Laid out once, when it is first saved."""
+
+    def __init__(self, figure: Figure) -> None:
+        count = len(figure.panels)
+        self._figure, self._columns = figure, 1 if count <= 3 else 2 if count <= 10 else 3
+        self._canvas: Canvas | None = None
+
+    def save(self, kind: Literal["pdf", "svg"], path: Path) -> None:
+        # From the defaults, since a user's own settings may send labels through TeX.
+        with style.context(["default", STYLE, {"font.size": FONT_SIZES_PT[self._columns]}]):
+            self._canvas = self._canvas or _canvas(self._figure, self._columns)
+            undated = {"CreationDate" if kind == "pdf" else "Date": None}
+            self._canvas.savefig(path, format=kind, metadata=undated)
+            self._canvas.set_layout_engine("none")
+
+
+def _canvas(figure: Figure, columns: int) -> Canvas:
+    count, looks, shown = len(figure.panels), looks_of(figure), default_choice(figure)
+    rows, letters = -(-count // columns), COLUMN_LETTERS * 8 // FONT_SIZES_PT[columns] * 7 // 8
+    canvas, handles = Canvas(layout="constrained"), {}
+    for index, panel in enumerate(figure.panels):
+        axes = canvas.add_subplot(rows, columns, index + 1)
+        for series in panel.series:
+            if series.choice in (None, shown):
+                drawn = _draw(axes, panel, series, looks[series.name])
+                handles.setdefault(_wrapped(series.name, letters - 6), drawn)
+        _label(axes, panel, letters // columns, not figure.shared_x or index >= count - columns)
+
+    widest = max((len(line) for name in handles for line in name.splitlines()), default=0)
+    across = max(min(letters // (widest + 8), len(handles)), 1)
+    legend_lines = -(-sum(name.count("\n") + 1 for name in handles) // across)
+    canvas.legend(
+        list(handles.values()),
+        list(handles),
+        loc="outside upper center",
+        ncols=across,
+        columnspacing=1.2,
+        handlelength=2.6,
+        handletextpad=0.5,
+        borderpad=0,
+        labelspacing=0.3,
+    )
+    canvas.set_size_inches(
+        COLUMN_WIDTH_IN, rows * ROW_HEIGHTS_IN[columns] + (legend_lines + 2) * LETTER_HEIGHT_IN
+    )
+    return canvas
+
+
+def _wrapped(words: str, letters: int) -> str:
+    return textwrap.fill(printable(words), max(letters, 8), max_lines=3, placeholder=" …")
+
+
+def _label(axes: Axes, panel: Panel, letters: int, with_x_label: bool) -> None:
+    axes.set_title(_wrapped(panel.title, letters - 3))
+    axes.set_xlabel(_wrapped(panel.x_label, letters) if with_x_label else "")
+    axes.set_ylabel(_wrapped(panel.y_label, 22))
+    axes.set(xscale="log" if panel.log_x else "linear", yscale="log" if panel.log_y else "linear")
+    for axis, logarithmic in ((axes.xaxis, panel.log_x), (axes.yaxis, panel.log_y)):
+        if logarithmic:  # the usual labels are written as maths
+            decades = np.ptp(np.log10(axis.get_view_interval()))
+            axis.set_major_locator(LogLocator(subs=(1, 2, 5) if decades < 1.7 else (1,), numticks=6))
+            axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+            axis.set_minor_formatter(NullFormatter())
+        else:
+            axis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], min_n_ticks=3))
+    if categories := categories_of(panel):
+        each_letters = letters // len(categories) - 1
+        axes.set_xticks(range(len(categories)), [_wrapped(word, each_letters) for word in categories])
+        axes.set_xlim(-0.5, len(categories) - 0.5)
+    if panel.x_limits:
+        axes.set_xlim(panel.x_limits)
+    if panel.y_limits:
+        axes.set_ylim(panel.y_limits)
+    if panel.equal_scales:
+        axes.set_aspect("equal", adjustable="datalim")
+
+
+def _draw(axes: Axes, panel: Panel, series: Series, look: Look) -> tuple[Any, ...]:
+    """Returns what stands for it in the legend."""
+    x, kind, drawn = places(panel, series), style_of(series), []
+    y, low, high = (np.asarray(each, np.float64) for each in (series.y, series.low, series.high))
+    dashes: Any = (0, look.dashes) if look.dashes else "-"
+    if series.low is not None and series.high is not None:
+        if kind == "line" or series.y is None:
+            drawn.append(axes.fill_between(x, low, high, color=look.colour, alpha=0.2, linewidth=0))
+            for edge in (low, high) if series.y is None else ():  # shades alone look alike in grey
+                drawn += axes.plot(x, edge, color=look.colour, linestyle=dashes, linewidth=0.5)
+        else:
+            axes.vlines(x, low, high, color=look.colour, linewidth=0.7)
+    if series.y is not None:
+        drawn += axes.plot(
+            x,
+            y,
+            color=look.colour,
+            linestyle="none" if kind == "points" else dashes,
+            linewidth=0.6 if series.guide else 0.9,
+            marker="none" if kind == "line" else look.marker[0],
+            markersize=4 if kind == "points" and len(x) < 60 else 2.6,
+            markeredgewidth=0,
+        )
+    return tuple(drawn)

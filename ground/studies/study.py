@@ -1,0 +1,55 @@
+"""A whole study: its experiments' results, as one page and as JSON."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ..reports.cells import footnote, written
+from ..reports.exhibits import Figure, Table
+from ..reports.screen import plotly_json
+from ..reports.templates import render
+from .results import Result, as_json
+
+
+@dataclass(frozen=True)
+class Study:
+    title: str
+    about: str
+    results: Sequence[Result]
+    left_out: Sequence[str]  # a sentence for each experiment or run that is missing, with the reason
+    facts: Mapping[str, str]  # what is needed to repeat it
+
+    @property
+    def figures(self) -> list[Figure]:
+        return [figure for result in self.results for figure in result.figures]
+
+    @property
+    def tables(self) -> list[Table]:
+        return [table for result in self.results for table in result.captioned_tables]
+
+    def page(self) -> str:
+        charts = {figure.name: plotly_json(figure) for figure in self.figures}
+        return render("study.html", study=self, charts=charts)
+
+    def as_json(self) -> dict[str, Any]:
+        """Each result's numbers under its name, and under `sections` its words and tables as printed."""
+        sections = [
+            {
+                "name": result.name,
+                "title": result.title,
+                "source": result.source,
+                "findings": list(result.findings),
+                "tables": [_printed(table) for table in result.captioned_tables],
+            }
+            for result in self.results
+        ]
+        numbers = {result.name: as_json(result.numbers) for result in self.results}
+        return numbers | {"sections": sections, "left_out": list(self.left_out)}
+
+
+def _printed(table: Table) -> dict[str, Any]:
+    return {
+        "caption": f"{table.caption} {footnote(table)}".rstrip(),
+        "columns": list(table.columns),
+        "rows": [[str(written(cell)) for cell in row] for row in table.rows],
+    }
