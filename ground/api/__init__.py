@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     from .listing import note, runs
     from .mirroring import mirror
     from .predicting import predictions
+    from .rehearsal_results import score_rehearsal
+    from .rehearsing import rehearse
     from .reporting import report
     from .scanning import scan
     from .simulating import simulate
@@ -55,9 +57,11 @@ _MODULE_OF = {
     "mirror": "mirroring",
     "note": "listing",
     "predictions": "predicting",
+    "rehearse": "rehearsing",
     "report": "reporting",
     "runs": "listing",
     "scan": "scanning",
+    "score_rehearsal": "rehearsal_results",
     "simulate": "simulating",
     "study_flight": "studying",
     "train_decoder": "training",
@@ -87,9 +91,11 @@ __all__ = [
     "mirror",
     "note",
     "predictions",
+    "rehearse",
     "report",
     "runs",
     "scan",
+    "score_rehearsal",
     "simulate",
     "study_flight",
     "train_decoder",

@@ -33,6 +33,7 @@ INNER_LOOPS = ("stock", "learned")
 CHANGES_THE_LOAD = ("payload", "weak_rotor", "battery_sag")
 SAME_MASS_FRACTION = 0.01
 FILE_DOUBT = 1.15  # a vehicle file's numbers may be off by this factor, but for mass and size
+HIGHEST_HOVER = 0.92  # of full command
 SHORTEST_TRACKED_S, LONGEST_TRACKED_S = 3.0, 20.0
 
 
@@ -154,7 +155,10 @@ def source_of(
 
 def unflown_source(settings: Settings, inner_loop: str, emulated: bool, members: int = MEMBERS) -> Source:
     """With no flight to go on: the vehicle file, in doubt, and the prior for all that it leaves out."""
-    vehicles, air = _unseen(settings.vehicle, members, settings.seed)
+    vehicles, air = _unseen(settings.vehicle, CANDIDATES, settings.seed)
+    # A vehicle that cannot hover never reaches its trial: the supervisor gives the take-off up.
+    hovering = np.argsort(vehicles.dynamics().hover_commands().max(axis=1) > HIGHEST_HOVER, kind="stable")
+    vehicles, air = vehicles[hovering[:members]], air[hovering[:members]]
     ensemble = "nominal" if settings.vehicle else "prior"
     models = _live_models(vehicles, air, inner_loop, settings)
     return Source(models, vehicles, OuterGains(), ensemble, inner_loop, emulated=emulated)

@@ -8,7 +8,20 @@ import typer
 from typer import Argument, Option
 
 from .. import api
-from . import calibrate, calibrate_flight, companion, live, logs, options, stand, station, study, train, views
+from . import (
+    calibrate,
+    calibrate_flight,
+    companion,
+    live,
+    logs,
+    options,
+    rehearse,
+    stand,
+    station,
+    study,
+    train,
+    views,
+)
 from .output import run
 
 app = typer.Typer(
@@ -26,6 +39,7 @@ app.add_typer(study.app, name="study")
 companion.register(app)
 station.register(app)
 stand.register(app)
+rehearse.register(app)
 calibrate_flight.register()
 
 
