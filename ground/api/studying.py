@@ -41,11 +41,14 @@ def study_flight(
     """
     outputs, checked = Outputs.checked(out, figures, Store(store)), checked_seed(seed)
     if runs:
-        from .recorded_runs import study_of_runs
+        from .flight import Settings
+        from .recorded_runs import compare_runs
 
         if quick or experiments:
             raise InputError("--quick and --experiment choose what to simulate. Leave them out with --runs.")
-        return study_of_runs(runs, outputs, models, checked, store, progress)
+        return compare_runs(
+            runs, Settings(store, models=models, seed=seed), outputs, progress, with_replay=True
+        )
 
     asked = [
         one_of("--experiment", each, EXPERIMENTS) for listed in experiments for each in listed.split(",")

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ...logs.store import Run, read_events
-from ...models.core.arrays import intact
+from ...models.core.arrays import BoolArray, FloatArray, intact
 from ...models.core.signals import Recording, Span
 from ...models.core.timeline import interpolated
 from .arguments import Json
@@ -24,20 +24,24 @@ def trial_span(run: Run) -> Span | None:
     return Span(changes[began]["time_s"], changes[began + 1]["time_s"] if changes[began + 1 :] else np.inf)
 
 
-def tracking_error(run: Run) -> Json:
-    """Over the trial itself; against motion capture where there is any."""
+def position_errors(run: Run) -> tuple[BoolArray, FloatArray] | None:
+    """Which of the reference's samples lie in the trial, and the position less the reference at each."""
     recording, span, against = run.recording, trial_span(run), position_stream(run.recording)
     if span is None or not recording.has("reference", "position") or not recording.has(against, "position"):
-        return {"position_rmse_m": None, "peak_error_m": None, "scored_against": None}
+        return None
     reference = recording.streams["reference"]
     during = (reference.time_s >= span.start_s) & (reference.time_s < span.end_s)
-    error_m = (
-        interpolated(recording.streams[against], "position", reference.time_s[during])
-        - reference["position"][during]
-    )
-    squared = (error_m[intact(error_m)] ** 2).sum(axis=1)
+    flown = interpolated(recording.streams[against], "position", reference.time_s[during])
+    return during, flown - reference["position"][during]
+
+
+def tracking_error(run: Run) -> Json:
+    """Over the trial itself; against motion capture where there is any."""
+    if (found := position_errors(run)) is None:
+        return {"position_rmse_m": None, "peak_error_m": None, "scored_against": None}
+    squared = (found[1][intact(found[1])] ** 2).sum(axis=1)
     return {
         "position_rmse_m": float(np.sqrt(squared.mean())) if len(squared) else None,
         "peak_error_m": float(np.sqrt(squared.max())) if len(squared) else None,
-        "scored_against": against,
+        "scored_against": position_stream(run.recording),
     }

@@ -75,7 +75,8 @@ def _canvas(figure: Figure, columns: int) -> Canvas:
         _label(axes, panel, letters // columns, not figure.shared_x or index >= count - columns)
 
     widest = max((len(line) for name in handles for line in name.splitlines()), default=0)
-    across = max(min(letters // (widest + 8), len(handles)), 1)
+    in_one_row = sum(len(name) + 8 for name in handles) <= letters
+    across = max(len(handles) if in_one_row else letters // (widest + 8), 1)
     legend_lines = -(-sum(name.count("\n") + 1 for name in handles) // across)
     canvas.legend(
         list(handles.values()),

@@ -74,12 +74,12 @@ def share(hits: ArrayLike) -> Estimate:
     return Estimate(float(hits.mean()), float(low), float(high))
 
 
-def mean_of_repeats(values: ArrayLike) -> Estimate:
+def mean_of_repeats(values: ArrayLike, possible: tuple[float, float] = (0, math.inf)) -> Estimate:
     """With Student's interval. A bootstrap of a few flights would be far too narrow."""
     values = np.asarray(values, np.float64)
     centre = float(values.mean()) if len(values) else math.nan
     reach = _student(len(values) - 1) * math.sqrt(_variance_of_mean(values))
-    return Estimate(centre, centre - reach, centre + reach)
+    return Estimate(centre, *np.clip([centre - reach, centre + reach], *possible).tolist())
 
 
 def change_of_repeats(values: ArrayLike, against: ArrayLike) -> Estimate:

@@ -32,7 +32,11 @@ class Study:
         return render("study.html", study=self, charts=charts)
 
     def as_json(self) -> dict[str, Any]:
-        """Each result's numbers under its name, and under `sections` its words and tables as printed."""
+        """Each result's numbers under its name."""
+        return {result.name: as_json(result.numbers) for result in self.results} | self.in_words()
+
+    def in_words(self) -> dict[str, Any]:
+        """The findings and the tables as they are printed."""
         sections = [
             {
                 "name": result.name,
@@ -43,8 +47,7 @@ class Study:
             }
             for result in self.results
         ]
-        numbers = {result.name: as_json(result.numbers) for result in self.results}
-        return numbers | {"sections": sections, "left_out": list(self.left_out)}
+        return {"sections": sections, "left_out": list(self.left_out)}
 
 
 def _printed(table: Table) -> dict[str, Any]:

@@ -30,7 +30,7 @@ class Actions:
     thrust_command: FloatArray  # m/s², as a column
     rate_command: FloatArray
     motor_command: FloatArray
-    latents: FloatArray  # each from the flight up to its tick
+    latents: FloatArray  # each from before its tick, so it has not seen the command that it is scored on
 
 
 def replay(actions: Actions, beliefs: Dynamics) -> FloatArray:

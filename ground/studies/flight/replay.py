@@ -88,7 +88,7 @@ def _fly(setup: Setup, reference: Reference, change: Change, networks: Networks,
     return [
         Actions(
             time_s=flights.time_s[scored],
-            latents=latents[vehicle, scored],
+            latents=latents[vehicle, scored - 1],
             **{field: flights[channel][vehicle, scored] for field, channel in _CHANNELS.items()},
         )
         for vehicle in range(len(setup.dynamics))
