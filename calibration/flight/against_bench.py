@@ -1,6 +1,6 @@
 """What a flight says, against what the vehicle file says. Only values that no flight gave are compared."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import numpy as np
 
@@ -41,8 +41,8 @@ def bench_doubt(vehicle: Vehicle, key: str, index: int | None = None) -> float:
     return (measured.high - measured.low) / (2 * value) if measured else TYPED_DOUBT.get(key, OTHER_DOUBT)
 
 
-def bench_findings(completion: Completion, members: Dynamics, quick_log: bool) -> Iterator[Finding]:
-    """Where the two 90% intervals do not meet. A log that is not quick shows only thrust and drag."""
+def bench_findings(completion: Completion, members: Dynamics, compared: Collection[str]) -> Iterator[Finding]:
+    """Where the two 90% intervals do not meet: for thrust, and for the `compared` combinations."""
     vehicle = completion.vehicle
     if vehicle is None:
         return
@@ -50,7 +50,7 @@ def bench_findings(completion: Completion, members: Dynamics, quick_log: bool) -
     combinations = completion.combinations(members)
     for key, index, combination, words in COMPARED:
         told = combinations[combination]
-        if told.source != "decoded" or not told.nominal or not (quick_log or key == "drag_n_s_m"):
+        if combination not in compared or not told.nominal:
             continue
         ratios = np.array([told.low, told.median, told.high]) / told.nominal
         ratios = 1 / ratios[::-1] if key == "inertia_kg_m2" else ratios

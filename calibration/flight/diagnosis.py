@@ -12,10 +12,13 @@ from ...models.quadrotor.parameters import Dynamics
 from .against_bench import bench_findings
 from .balance import balance_findings
 from .clocks import clock_findings
-from .excitation import excitation_findings
+from .excitation import channel_likeness, excitation_findings, told_by
 from .findings import SLOWEST_JUDGED_HZ, Finding
 from .log_faults import interruptions, motor_findings
+from .physical_fit import stretches_of
 from .wiring import wiring_findings
+
+FEWEST_COMPARED_TICKS = 500  # after less unbroken flight, the intervals are too narrow to accuse a bench
 
 
 def diagnose(
@@ -59,10 +62,13 @@ def _about_the_vehicle(
             {"rate_hz": log.slowest_rate_hz},
         )
     yield from balance_findings(log, _rough_model(members, completion), completion.vehicle)
-    if not outside_range:
-        yield from bench_findings(completion, dynamics, quick_log)
+    combinations = completion.combinations(dynamics)
+    if completion.vehicle and not outside_range:
+        enough = quick_log and sum(len(each.ticks) for each in stretches_of([log])) >= FEWEST_COMPARED_TICKS
+        told = told_by(channel_likeness(members, log), combinations) if enough else ()
+        yield from bench_findings(completion, dynamics, told)
     if quick_log:
-        yield from excitation_findings(completion.combinations(dynamics), log.measured)
+        yield from excitation_findings(combinations, log.measured)
 
 
 def _rough_model(members: Coordinates, completion: Completion) -> Dynamics:

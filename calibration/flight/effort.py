@@ -63,7 +63,8 @@ def flights_of(log: FlightLog) -> list[slice]:
 def efforts_of(log: FlightLog, vehicle: Dynamics) -> list[Effort]:
     """One for each flight. `vehicle` is a single rough model: the fits here correct its gains and its lag."""
     airspeed = _airspeed(log, vehicle)
-    needed = np.column_stack([log.accel[:, 2], angular_acceleration(log) / vehicle.authority]) / GRAVITY_M_S2
+    thrust = log.accel[:, 2] + vehicle.drag_per_mass[0, 2] * airspeed[:, 2]
+    needed = np.column_stack([thrust, angular_acceleration(log) / vehicle.authority]) / GRAVITY_M_S2
     air = np.column_stack([airspeed, (airspeed[:, :2] ** 2).sum(axis=1) / 2])
     by_tick = np.hstack([rotor_thrusts(log, vehicle), needed, PER_AIRSPEED * air, PER_RATE * log.gyro])
     by_tick[~log.usable] = np.nan

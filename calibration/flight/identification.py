@@ -4,7 +4,7 @@ They are the refined ensemble's, fitted again without knocks and without long qu
 only where the model follows the channel that shows it, so that none rests on the prior alone.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -15,31 +15,18 @@ from ...models.core.seeds import generator
 from ...models.core.timeline import TICK_HZ
 from ...models.ensemble.coordinates import Coordinates
 from ...models.ensemble.decoding import SLOWEST_TRAINED_HZ
-from ...models.ensemble.estimates import INTERVAL, Completion, Estimate
+from ...models.ensemble.estimates import INTERVAL, Completion
 from ...models.quadrotor.flight_log import FlightLog
 from ...models.quadrotor.parameters import Dynamics
 from ...models.quadrotor.vehicle_file import Vehicle
 from ..result import Calibration, Residuals, Value
 from .against_bench import FLIGHT_PART, TYPED_DOUBT, bench_doubt
-from .excitation import MANOEUVRES, too_gentle
+from .excitation import CHANNELS, FOLLOWED_WELL, MANOEUVRES, channel_likeness, told_by, too_gentle
 from .noise_fit import NORMAL_90
 from .physical_fit import felt_and_modelled
 from .wiring import wiring_findings
 
 METHOD = "decoded from a flight, then fitted to the IMU band by band with Huber's weights"
-# The channels, in the order of `felt_and_modelled`: (the combination that it shows, title, units)
-CHANNELS = (
-    ("drag_per_mass_x", "Forward specific force", "m/s²"),
-    ("drag_per_mass_y", "Sideways specific force", "m/s²"),
-    ("motor_time_constant", "Vertical specific force", "m/s²"),
-    ("authority_x", "Roll acceleration", "rad/s²"),
-    ("authority_y", "Pitch acceleration", "rad/s²"),
-    ("authority_z", "Yaw acceleration", "rad/s²"),
-)
-FOLLOWED, FOLLOWED_WELL = 0.75, 0.85  # correlations of the model with a channel
-# High over low, for a channel that is followed, and followed well. In a hover, gusts and fed-back noise alone
-# give wider intervals, about too much authority.
-WIDEST = {"motor_time_constant": (2.0, 2.0)} | {f"authority_{axis}": (1.5, 1.75) for axis in "xyz"}
 KNOCK, KNOCK_REACH_TICKS = 6.0, 25  # in robust standard deviations
 QUIET, QUIET_REACH_TICKS = 0.3, TICK_HZ  # of a channel's liveliest
 
@@ -67,17 +54,13 @@ def identify(log: FlightLog, refine: Callable[[FlightLog], Coordinates]) -> Iden
     used &= _lively(np.where(used[:, None], modelled, np.nan)[:, 2:])
     kept = replace(log, airborne=used)
     members = refine(kept)
-    fitted_on, everywhere = felt_and_modelled(members, kept), felt_and_modelled(members, log)
-    residuals, likeness = [], {}
-    for channel, (combination, title, units) in enumerate(CHANNELS):
-        known = np.isfinite(fitted_on[0][:, channel])
-        one, other = (each[known, channel] for each in fitted_on)
-        likeness[combination] = float(one @ other / (np.linalg.norm(one) * np.linalg.norm(other) + 1e-9))
-        if known.any():
-            actual, fitted = (each[:, channel] for each in everywhere)
-            residuals.append(
-                Residuals(title, "time, s", f"in band, {units}", log.time_s, actual, fitted, used)
-            )
+    felt, modelled = felt_and_modelled(members, log)
+    residuals = [
+        Residuals(title, "time, s", f"in band, {units}", log.time_s, felt[:, k], modelled[:, k], used)
+        for k, (_, title, units) in enumerate(CHANNELS)
+        if np.isfinite(felt[:, k]).any()
+    ]
+    likeness = channel_likeness(members, kept)
     return Identified(members, residuals, likeness, int((np.diff(knocked.astype(int)) > 0).sum()))
 
 
@@ -111,7 +94,7 @@ def flight_calibration(
     """`coefficients` are members' thrust coefficients from measured speeds, if the log has those."""
     vehicle, dynamics = completion.vehicle, found.members.dynamics()
     assert vehicle is not None
-    told = _told(found.likeness, completion.combinations(dynamics))
+    told = told_by(found.likeness, completion.combinations(dynamics))
     notes = [f"Knocks left out of the fit: {found.knocks}."] * bool(found.knocks)
     values = []
     for value in _values(vehicle, completion, dynamics, told, coefficients, notes):
@@ -140,18 +123,6 @@ def flight_calibration(
     return Calibration(
         FLIGHT_PART, METHOD, source, values, found.residuals, warnings, notes, emulated, details
     )
-
-
-def _told(likeness: Mapping[str, float], combinations: Mapping[str, Estimate]) -> set[str]:
-    told = set()
-    for name, followed in likeness.items():
-        each, widest = combinations[name], WIDEST.get(name, (np.inf, np.inf))[followed > FOLLOWED_WELL]
-        if each.source == "decoded" and followed > FOLLOWED and each.high < widest * each.low:
-            told.add(name)
-    # Vertical drag is always rough. It is given to complete the other two, if its channel is followed.
-    if {"drag_per_mass_x", "drag_per_mass_y"} <= told and likeness["motor_time_constant"] > FOLLOWED:
-        told.add("drag_per_mass_z")
-    return told
 
 
 def _values(

@@ -140,5 +140,5 @@ def test_a_mismatch_must_pass_both_intervals_and_a_flights_value_is_no_bench(par
     measured = Measurement(key="motor_time_constant_s", part=part, **interval)
     members = SOUND.dynamics().repeated(101).replace(motor_time_constant=np.linspace(0.05, 0.07, 101))
     completion = Completion(FILE.model_copy(update={"calibrations": (measured,)}), None, 0)
-    ratios = [each.details["ratio"] for each in bench_findings(completion, members, quick_log=True)]
+    ratios = [each.details["ratio"] for each in bench_findings(completion, members, ["motor_time_constant"])]
     assert ratios == [pytest.approx(1.5)] * raised
