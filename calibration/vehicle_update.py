@@ -3,7 +3,6 @@
 import datetime
 import os
 import re
-import shutil
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,8 +11,9 @@ from typing import Any
 import tomlkit
 from pydantic import ValidationError
 
-from ..logs.store.disk import FolderLock, sync
+from ..logs.store.disk import FolderLock
 from ..models.core.errors import InputError
+from ..models.core.files import write_whole
 from ..models.core.toml_files import describe_invalid, find_file, plain_key, read_toml
 from ..models.quadrotor.vehicle_file import BUNDLED, PARAMETER_OF_KEY, Vehicle
 from .result import Calibration, Value
@@ -67,7 +67,7 @@ class Destination:
                 original = path if path.exists() else self.original
                 before = read_toml(original, Vehicle) if original else None
                 text, notes = _updated(original.read_bytes().decode() if original else "", before, result)
-                _replace(path, text)
+                write_whole(path, text)
         except OSError as error:
             raise InputError(f"{self.target}: {error.strerror}. Give --save-as another place.") from None
         except ValidationError as error:
@@ -169,16 +169,3 @@ def _entry(value: Value, result: Calibration, before: Vehicle | None, waiting: b
         "date": datetime.date.today(),
     }
     return {name: each for name, each in entry.items() if each is not None}
-
-
-def _replace(path: Path, text: str) -> None:
-    draft = path.with_name(f".{path.name}.new")
-    try:
-        draft.write_bytes(text.encode())
-        if path.exists():
-            shutil.copymode(path, draft)
-        sync(draft)
-        draft.replace(path)
-        sync(path.parent)
-    finally:
-        draft.unlink(missing_ok=True)

@@ -49,7 +49,7 @@ vehicle = "{key}.toml"
 """
 
 
-def init(link: str, *, name: str | None = None, folder: PathLike = ".") -> Json:
+def init(link: str, *, name: str | None = None, folder: PathLike = ".", lab_name: str = "lab.toml") -> Json:
     """Write a commented vehicle file and a lab file for the vehicle on this link. No file is overwritten."""
     if name is not None and not (
         name.isascii() and name.replace("-", "").replace("_", "").isalnum() and name.lower() != "lab"
@@ -59,7 +59,7 @@ def init(link: str, *, name: str | None = None, folder: PathLike = ".") -> Json:
     with connected(target, Store(), shadow=False) as (_, told):
         identity = told["identity"]
     key = name or f"my-{identity['kind']}"
-    vehicle_path, lab_path = Path(folder) / f"{key}.toml", Path(folder) / "lab.toml"
+    vehicle_path, lab_path = Path(folder) / f"{key}.toml", Path(folder) / lab_name
     if vehicle_path.exists():
         raise InputError(f"{vehicle_path}: already there. Give another --name.")
     lab_text = LAB.format(key=key, link=json.dumps(target.entry.link, ensure_ascii=False))

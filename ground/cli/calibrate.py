@@ -8,6 +8,7 @@ from rich.console import Group, RenderableType
 from typer import Argument, Option
 
 from .. import api
+from ..api.arguments import by_role
 from . import options
 from .output import run
 from .views import Result, _labelled, _listed, _table
@@ -54,14 +55,6 @@ def calibrated(result: Result) -> RenderableType:
     return Group(_table(("", "value", "90% interval", "unit"), rows), "", _labelled(facts))
 
 
-def _by_role(option: str, pairs: list[str] | None) -> dict[str, str]:
-    split = [pair.partition("=") for pair in pairs or ()]
-    for role, _, value in split:
-        if not value.strip():
-            raise api.InputError(f"{option} is '{role}'. Give ROLE=VALUE, as its --help shows.")
-    return {role.strip().lower(): value.strip() for role, _, value in split}
-
-
 def _typed(metavar: str, meaning: str) -> Any:
     return Option(metavar=metavar, help=f"{meaning} Repeat it for more readings.")
 
@@ -94,8 +87,8 @@ def thrust(
     run(
         lambda _: api.calibrate_thrust(
             file,
-            columns=_by_role("--column", column),
-            units=_by_role("--unit", unit),
+            columns=by_role("--column", column),
+            units=by_role("--unit", unit),
             command_range=command_range,
             rotors=rotors,
             pole_pairs=pole_pairs,
@@ -125,8 +118,8 @@ def lag(
     run(
         lambda _: api.calibrate_lag(
             file,
-            columns=_by_role("--column", column),
-            units=_by_role("--unit", unit),
+            columns=by_role("--column", column),
+            units=by_role("--unit", unit),
             vehicle=vehicle,
             save_as=save_as,
             out=out,
@@ -171,8 +164,8 @@ def inertia(
             length=length,
             spacing=spacing,
             pivot_distance=pivot_distance,
-            columns=_by_role("--column", column),
-            units=_by_role("--unit", unit),
+            columns=by_role("--column", column),
+            units=by_role("--unit", unit),
             vehicle=vehicle,
             save_as=save_as,
             out=out,

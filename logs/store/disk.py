@@ -4,16 +4,9 @@ import os
 import threading
 from pathlib import Path
 
+from ...models.core.files import sync
+
 SYNC_THREADS = 16  # syncs that wait together share one commit of the file system's journal
-
-
-def sync(path: Path) -> None:
-    """Wait until a file's bytes, or a folder's entries, would survive a power cut."""
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
 
 
 def sync_tree(folder: Path) -> None:

@@ -76,7 +76,7 @@ def test_a_failure_leaves_the_file_as_it_was(mine, monkeypatch):
     def full_disk(_):
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr("mirrorrig.calibration.vehicle_update.sync", full_disk)
+    monkeypatch.setattr("mirrorrig.models.core.files.sync", full_disk)
     with pytest.raises(api.InputError, match="No space"):
         finish_calibration(measured("mass_kg", 0.9), vehicle=mine)
     assert mine.read_text() == MINE
