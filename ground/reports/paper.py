@@ -8,18 +8,18 @@ import numpy as np
 from matplotlib import style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
-from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
+from matplotlib.layout_engine import ConstrainedLayoutEngine
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
 from ..text import printable
 from .exhibits import Figure, Panel, Series
 from .looks import Look, categories_of, default_choice, looks_of, places, style_of
 
 COLUMN_WIDTH_IN = 3.5  # IEEE's
-COLUMN_LETTERS = 62
+TALLEST_IN = 8.8  # leaves room for a caption
+LETTERS_AT_1_PT = 430  # across the column
 LETTER_HEIGHT_IN = 0.13
-# By the number of panels side by side.
-ROW_HEIGHTS_IN = {1: 1.6, 2: 1.2, 3: 1.02}
-FONT_SIZES_PT = {1: 8, 2: 7, 3: 6}
+ROW_HEIGHTS_IN = {1: 1.6, 2: 1.2, 3: 1.02}  # by the number of panels side by side
 STYLE = {
     "pdf.fonttype": 42,  # TrueType; publishers refuse the default, Type 3
     "svg.fonttype": "none",  # text stays text
@@ -35,12 +35,10 @@ STYLE = {
     "axes.formatter.limits": (-4, 5),
     "axes.formatter.useoffset": False,
     "legend.frameon": False,
-    "figure.constrained_layout.h_pad": 0.02,
-    "figure.constrained_layout.w_pad": 0.02,
     **{
         f"{axis}tick.{setting}": value
         for axis in "xy"
-        for setting, value in {"major.size": 2, "major.width": 0.5, "major.pad": 1.5, "minor.size": 1}.items()
+        for setting, value in {"major.size": 2, "major.width": 0.5, "major.pad": 1.5}.items()
     },
 }
 
@@ -50,22 +48,24 @@ class Drawing:
 
     def __init__(self, figure: Figure) -> None:
         count = len(figure.panels)
-        self._figure, self._columns = figure, 1 if count <= 3 else 2 if count <= 10 else 3
+        self._figure, self._font_pt = figure, 8 if count <= 3 else 7 if count <= 8 else 6
+        self._columns = 1 if count <= 3 else 3 if count in (9, 12) or count > 20 else 2
         self._canvas: Canvas | None = None
 
     def save(self, kind: Literal["pdf", "svg"], path: Path) -> None:
         # From the defaults, since a user's own settings may send labels through TeX.
-        with style.context(["default", STYLE, {"font.size": FONT_SIZES_PT[self._columns]}]):
-            self._canvas = self._canvas or _canvas(self._figure, self._columns)
+        with style.context(["default", STYLE, {"font.size": self._font_pt}]):
+            self._canvas = self._canvas or _canvas(
+                self._figure, self._columns, LETTERS_AT_1_PT // self._font_pt
+            )
             undated = {"CreationDate" if kind == "pdf" else "Date": None}
             self._canvas.savefig(path, format=kind, metadata=undated)
-            self._canvas.set_layout_engine("none")
 
 
-def _canvas(figure: Figure, columns: int) -> Canvas:
+def _canvas(figure: Figure, columns: int, letters: int) -> Canvas:
     count, looks, shown = len(figure.panels), looks_of(figure), default_choice(figure)
-    rows, letters = -(-count // columns), COLUMN_LETTERS * 8 // FONT_SIZES_PT[columns] * 7 // 8
-    canvas, handles = Canvas(layout="constrained"), {}
+    rows = -(-count // columns)
+    canvas, handles = Canvas(), {}
     for index, panel in enumerate(figure.panels):
         axes = canvas.add_subplot(rows, columns, index + 1)
         for series in panel.series:
@@ -86,12 +86,15 @@ def _canvas(figure: Figure, columns: int) -> Canvas:
         columnspacing=1.2,
         handlelength=2.6,
         handletextpad=0.5,
-        borderpad=0,
+        borderpad=0.3,
+        borderaxespad=0.1,
         labelspacing=0.3,
     )
     canvas.set_size_inches(
-        COLUMN_WIDTH_IN, rows * ROW_HEIGHTS_IN[columns] + (legend_lines + 2) * LETTER_HEIGHT_IN
+        COLUMN_WIDTH_IN,
+        min(rows * ROW_HEIGHTS_IN[columns] + (legend_lines + 2) * LETTER_HEIGHT_IN, TALLEST_IN),
     )
+    ConstrainedLayoutEngine(h_pad=0.02, w_pad=0.02).execute(canvas)  # once, and not at each saving
     return canvas
 
 
@@ -100,7 +103,7 @@ def _wrapped(words: str, letters: int) -> str:
 
 
 def _label(axes: Axes, panel: Panel, letters: int, with_x_label: bool) -> None:
-    axes.set_title(_wrapped(panel.title, letters - 3))
+    axes.set_title(_wrapped(panel.title, letters - 6))
     axes.set_xlabel(_wrapped(panel.x_label, letters) if with_x_label else "")
     axes.set_ylabel(_wrapped(panel.y_label, 22))
     axes.set(xscale="log" if panel.log_x else "linear", yscale="log" if panel.log_y else "linear")
@@ -109,7 +112,7 @@ def _label(axes: Axes, panel: Panel, letters: int, with_x_label: bool) -> None:
             decades = np.ptp(np.log10(axis.get_view_interval()))
             axis.set_major_locator(LogLocator(subs=(1, 2, 5) if decades < 1.7 else (1,), numticks=6))
             axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
-            axis.set_minor_formatter(NullFormatter())
+            axis.set_minor_locator(NullLocator())
         else:
             axis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], min_n_ticks=3))
     if categories := categories_of(panel):
