@@ -16,12 +16,13 @@ from ...models.quadrotor.tracker import Tracker
 from ...rig.links.link import LEARNED_FULL_THRUST_M_S2
 from ...rig.trials.trial import Shape, Trial
 from ..studies.flight.replay import LOADED_AFTER_S, SCORED_FROM_S, SCORED_S
+from .arguments import Json
 from .ensembles import tracking_of
 from .flight import Flight
 from .tracking import trial_span
 
 FEWEST_TICKS = TICK_HZ
-SIMULATED_SHAPE = {"speed_m_s": 2.0, "size_m": 0.5}
+SIMULATED_SHAPE: Json = {"speed_m_s": 2.0, "size_m": 0.5}  # `simulate` flies no others
 
 
 def flown_trial(run: Run) -> Trial | None:
@@ -98,14 +99,21 @@ def _commands(flight: Flight, run: Run, trial: Trial, ticks: IntArray) -> FloatA
         index = np.searchsorted(setpoints.time_s, time_s, side="right") - 1
         return np.column_stack([np.ravel(setpoints["thrust"])[index] * LEARNED_FULL_THRUST_M_S2, rates])
     # A stock loop's thrust was sent on the autopilot's own scale, so it is worked out again.
-    gains = trial.outer_gains()
+    gains = _gains_in_force(run, time_s) if "gains" in run.recording.streams else trial.outer_gains()
     return np.column_stack([_outer_loop_again(placed[0], gains, flight.log.state[ticks])[:, 0], rates])
+
+
+def _gains_in_force(run: Run, time_s: FloatArray) -> OuterGains:
+    logged = run.recording.streams["gains"]
+    return OuterGains(
+        *(np.interp(time_s, logged.time_s, np.ravel(logged[name])) for name in OuterGains.widths())
+    )
 
 
 def _outer_loop_again(path: Reference, gains: OuterGains, states: FloatArray) -> FloatArray:
     """`gains` has one row, or one for each state."""
     tracker, commands = Tracker(gains[:1], path), np.full((len(states), 4), np.nan)
-    for sample in np.flatnonzero(intact(states[: len(path.heading)])):
+    for sample in np.flatnonzero(intact(states[: len(path.heading)])).tolist():
         if len(gains) > 1:
             tracker.set_gains(gains[[sample]])
         commands[sample] = tracker.command(sample, states[sample, : RATE.start].tolist())

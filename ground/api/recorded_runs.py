@@ -5,7 +5,7 @@ from importlib.metadata import version
 
 import numpy as np
 
-from ...logs.store import Run, run_id
+from ...logs.store import Run, read_events, run_id
 from ...models.core.errors import InputError
 from ...models.core.frames import euler_from_attitude
 from ...models.core.progress import Progress
@@ -119,8 +119,14 @@ def _recorded(run: Run) -> Recorded:
             "effectiveness": attributes["true_parameters"]["effectiveness"],
         }
     speed_m_s = trial.reference.speed_m_s if trial.reference.shape == "lemniscate" else None
+    trouble = _tuner_trouble(run) if trial.tunes_online else None
     labels = Label(f"{vehicle} under {loop}", machine), _path_label(trial), _gains_label(trial)
-    return Recorded(run.id, nature, attributes["status"], *labels, speed_m_s, _track(run))
+    return Recorded(run.id, nature, attributes["status"], *labels, speed_m_s, _track(run), trouble)
+
+
+def _tuner_trouble(run: Run) -> str | None:
+    states = {each["state"] for each in read_events(run) if each["kind"] == "tuning"}
+    return "fell back" if "fallen back" in states else None if "tuning" in states else "never acted"
 
 
 def _path_label(trial: Trial) -> Label:

@@ -39,6 +39,7 @@ class Recorded:
     gains: Label
     speed_m_s: float | None  # a lemniscate's
     track: Track | None
+    tuner_trouble: str | None = None  # what kept an online tuner from acting
 
     @property
     def complete(self) -> bool:

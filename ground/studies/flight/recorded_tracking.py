@@ -58,7 +58,14 @@ def tracking_result(runs: Sequence[Recorded], suffix: str) -> Result:
         {"rows": rows},
         [*tables, _list_of(runs, suffix)],
         figures,
-        _findings(rows),
+        [
+            *_findings(rows),
+            *(
+                f"In {run.id} the tuner {run.tuner_trouble}. It still counts as tuned."
+                for run in runs
+                if run.complete and run.tuner_trouble
+            ),
+        ],
         SOURCES[runs[0].nature],
     )
 

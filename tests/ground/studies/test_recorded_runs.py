@@ -51,7 +51,9 @@ def test_the_table_has_each_conditions_mean_and_its_changes():
     errors_m = {"tuned": (0.05, 0.07), "naive": (0.11, 0.13), "baseline": (0.07, 0.09)}
     runs = [stored(f"{gains}-{each}", each, gain_set=gains) for gains in errors_m for each in errors_m[gains]]
     slow = stored("slow", 0.01, speed_m_s=1.0, gain_set="tuned")
-    rows = api.study_flight(runs=[*runs, slow, runs[0]])["tracking"]
+    told = api.study_flight(runs=[*runs, slow, runs[0]])
+    rows = told["tracking"]
+    assert "In slow the tuner never acted. It still counts as tuned." in told["sections"][0]["findings"]
     assert [(row["speed_m_s"], row["gains"], len(row["runs"])) for row in rows] == [
         (1, "Tuned", 1),
         (2, "Naive", 2),
