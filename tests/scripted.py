@@ -143,6 +143,7 @@ def drive(scenario, size=(80, 24)):
         app = GroundStation(day)
         async with app.run_test(size=size) as pilot:
             await scenario(Driver(app, pilot))
+            assert not [line for line in app.messages.journal if "A fault in this program" in line.plain]
 
     day = LabDay()
     try:

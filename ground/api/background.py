@@ -11,6 +11,7 @@ from ...models.core.errors import InputError
 from ...models.core.progress import Progress, quietly
 from ...onboard.channel import Channel, standard_channel
 from ...onboard.priority import give_way
+from .arguments import Json
 
 
 class CancelledError(Exception):
@@ -20,7 +21,8 @@ class CancelledError(Exception):
 class Call:
     """Arguments and the result are JSON values. The store and all files stay whole if it is cancelled."""
 
-    def __init__(self, function: str, **arguments: Any) -> None:
+    def __init__(self, function: str, arguments: Json, niceness: int = 0) -> None:
+        self._niceness = niceness
         self.function, self.arguments = function, arguments
         self._cancelled = threading.Event()
 
@@ -31,7 +33,7 @@ class Call:
         """Blocks until it is done. Raises what the function would, or `CancelledError`."""
         with tempfile.TemporaryFile() as complaints:
             process = subprocess.Popen(
-                [sys.executable, "-P", "-m", __name__],
+                [sys.executable, "-P", "-m", __name__, str(self._niceness)],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=complaints,
@@ -72,7 +74,7 @@ def _serve() -> None:
 
     from .. import api
 
-    give_way(10)
+    give_way(int(sys.argv[1]))
     channel = standard_channel()
     while not (calls := channel.receive()) and not channel.ended:
         channel.arrived.wait(0.1)

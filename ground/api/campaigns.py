@@ -5,6 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from filelock import FileLock, Timeout
 from pydantic import Field, ValidationError
 
 from ...logs.store import Store, run_id
@@ -68,17 +69,27 @@ def campaign_file(store: Store, vehicle_name: str) -> Path:
 
 
 class Campaign:
-    """Safe from any thread. Each change is on disk before it shows in `entries`."""
+    """Safe from any thread. Each change is on disk before it shows in `entries`, which start unfinished."""
 
     def __init__(self, path: Path) -> None:
         self._path, self._lock = path, threading.RLock()
-        self.entries: tuple[Entry, ...] = ()
+        self._claim = FileLock(path.with_suffix(".lock"), blocking=False, thread_local=False)
         try:
-            if path.exists():
-                self.entries = _Saved.model_validate_json(path.read_bytes()).entries
-        except (OSError, ValidationError) as error:
-            cause = error.strerror if isinstance(error, OSError) else describe_invalid(error)
+            self._claim.acquire()
+            saved = _Saved.model_validate_json(path.read_bytes()) if path.exists() else _Saved()
+            self.entries = tuple(each for each in saved.entries if each.flights_left)
+        except Timeout:
+            raise InputError("another ground station has this vehicle. Disconnect it there first.") from None
+        except OSError as error:
+            self.close()
+            raise InputError(f"{path}: {error.strerror}. The queue is kept there; put that right.") from None
+        except (ValidationError, InputError) as error:
+            self.close()
+            cause = describe_invalid(error) if isinstance(error, ValidationError) else error
             raise InputError(f"{path}: this saved queue cannot be read ({cause}). Delete it.") from None
+
+    def close(self) -> None:
+        self._claim.release()
 
     @property
     def upcoming(self) -> Upcoming | None:
@@ -102,11 +113,15 @@ class Campaign:
             self._keep(entries)
 
     def change(self, entry: Entry, trial: Trial) -> None:
-        """What was flown still counts if the changed trial starts with the very same flights."""
-        changed = _checked(trial)
-        if changed.flights[: entry.done] == entry.flights[: entry.done]:
-            changed = Entry(trial=trial, done=entry.done)
-        self._replace(entry, [changed])
+        """It carries on from the same flight, so those before must keep their places in the sweep."""
+        before, after = (
+            [swept for _, swept in each.flights[: entry.done]] for each in (entry, _checked(trial))
+        )
+        if before != after:
+            raise InputError(
+                f"its first {entry.done} flights are flown, and would no longer fit. Queue this as a new trial."
+            )
+        self._replace(entry, [Entry(trial=trial, done=entry.done)])
 
     def advance(self, entry: Entry) -> None:
         self._replace(entry, [Entry(trial=entry.trial, done=entry.done + 1)])

@@ -13,6 +13,7 @@ from ...rig.trials.trial import Trial, load_trial
 from .arguments import Json, PathLike
 from .campaigns import Campaign, Entry, Upcoming, campaign_file, flight_duration_s
 from .cockpit import Cockpit, check_payloads, parse_faults
+from .consent import Consent
 from .flying import FIRST_HOVER
 from .listing import note
 from .live_trace import LiveTrace
@@ -21,6 +22,7 @@ from .station import ControlProcessEndedError, Target, connected
 LOOK_UP_EVERY_S = 0.05
 SILENT_AFTER_S = 0.5  # five telemetry messages
 STALE_STATE_S = 0.3
+ENDING = ("disarming", "stopping", "arming")  # "arming" also while a run is copied home
 
 
 class Prepared(NamedTuple):
@@ -48,8 +50,6 @@ class Desk:
     ) -> None:
         self.name, self.target, self._store = name, Target.resolve(name, lab, None), Store(store)
         self.campaign = Campaign(campaign_file(self._store, name))
-        if self.campaign.entries:
-            self.campaign.clear_finished()
         self.trace = LiveTrace()
         self.cockpit: Cockpit | None = None
         self.telemetry: Json | None = None
@@ -60,11 +60,12 @@ class Desk:
         self.faults: tuple[str, ...] = ()  # confirmed by name, for this connection
         self.problem = ""  # why it is not connected, or has nothing prepared
         self.paused = False
+        self.stop_unconfirmed = False  # its motors may still be turning
         self._lab, self._models, self._tell, self._attended = lab, models, tell, attended
         self._requests: queue.SimpleQueue[Callable[[Cockpit], None]] = queue.SimpleQueue()
-        self._confirmed: str | None = None  # the run that the operator has said yes to
+        self._consent = Consent()
         self._refused: Entry | None = None
-        self._carrying_on = self._closing = False
+        self._closing = self._stop_owed = False
         self._heard_s = 0.0
         self._reconnect = threading.Event()
         self._thread = threading.Thread(target=self._mind, name=f"desk {name}", daemon=True)
@@ -127,17 +128,22 @@ class Desk:
         prepared, cockpit = self.prepared, self.cockpit
         if not (prepared and cockpit and prepared.run == run and self.ready):
             raise InputError("not armed: the checks no longer pass, or the flight has changed.")
-        self._carrying_on, self._confirmed = cockpit.emulated, run
+        self._consent.give(run, self.campaign.flights_left - 1 if cockpit.emulated else 0)
 
-    def stop(self) -> None:
-        self._end("stop")
+    def stop(self) -> bool:
+        """Whether it was sent. If not, and the motors may be turning, it is sent as soon as a link opens."""
+        self._consent.withdraw()
+        self._stop_owed = self.state == "connecting" or self.stop_unconfirmed
+        sent = self._send("stop")
+        if sent:
+            self._stop_owed = False
+        elif self.stop_unconfirmed and self.state != "connecting":
+            self.reconnect()
+        return sent
 
     def land(self, reason: str = "the operator landed it") -> None:
-        self._end("land", reason=reason)
-
-    def _end(self, kind: str, **fields: str) -> None:
-        self._carrying_on, self._confirmed = False, None
-        self._send(kind, **fields)
+        self._consent.withdraw()
+        self._send("land", reason=reason)
 
     def acknowledge(self) -> None:
         if self.prompts:
@@ -149,19 +155,14 @@ class Desk:
 
     def note(self, run: str, text: str) -> None:
         """With its time if that run is still in the air, and else as a remark on it."""
-        if (
-            text
-            and self.flying
-            and self.flying.run == run
-            and self.state not in ("disarming", "stopping", "idle")
-        ):
-            self._send("note", text=text)
-        else:
+        in_the_air = self.flying and self.flying.run == run and self.state not in ENDING and not self.stale_s
+        if not (text and in_the_air and self._send("note", text=text)):
             note(run, text, store=self._store.path)
 
-    def _send(self, kind: str, **fields: str) -> None:
+    def _send(self, kind: str, **fields: str) -> bool:
         if cockpit := self.cockpit:
             cockpit.station.send(kind, **fields)
+        return cockpit is not None
 
     def change_settings(self, settings: Sequence[Json]) -> None:
         self._requests.put(lambda cockpit: self._notice(cockpit.change_settings(settings)))
@@ -172,7 +173,8 @@ class Desk:
 
     def pause(self) -> None:
         """Finish the present flight, then let go of the link, so that the battery can be changed."""
-        self._carrying_on, self.paused = False, True
+        self._consent.withdraw()
+        self.paused = True
 
     def reconnect(self) -> None:
         """Resume, or start afresh. An emulator of ours is restarted too."""
@@ -203,9 +205,11 @@ class Desk:
                 self.problem = str(error) if isinstance(error, InputError) else f"it failed: {error!r}"
                 self._notice(self.problem, "problem")
             self.cockpit = self.prepared = self.flying = self.telemetry = self._refused = None
-            self._carrying_on, self._confirmed = False, None
+            self._consent.withdraw()
+            self._stop_owed = False
             self._reconnect.wait()
             self._reconnect.clear()
+        self.campaign.close()
 
     def _connect_and_serve(self) -> None:
         self.target = Target.resolve(self.name, self._lab, None)  # its files may have been calibrated since
@@ -213,6 +217,8 @@ class Desk:
         with connected(self.target, self._store, shadow=True, models=self._models) as (station, told):
             station.attended = self._attended
             self.cockpit = cockpit = Cockpit(station, told, self.target, self._store)
+            if self._stop_owed:
+                self.stop()
             while self.target.emulator and cockpit.wrong_settings:
                 cockpit.change_settings(cockpit.wrong_settings)
             if not self.campaign.entries and (cockpit.emulated or not cockpit.has_hovered):
@@ -226,27 +232,28 @@ class Desk:
                     self._recover(cockpit, error)
 
     def _step(self, cockpit: Cockpit) -> None:
+        for message in cockpit.station.messages(LOOK_UP_EVERY_S):
+            self._hear(message)
+        prepared = self.prepared if self.ready else None
+        agreed = self._consent.use(prepared and prepared.run, time.monotonic())
+        if agreed and prepared:
+            self._fly(cockpit, prepared)
+        elif agreed is False:
+            self._notice("Not armed, since a check failed. It will ask again.", "problem")
         with contextlib.suppress(queue.Empty):
             self._requests.get_nowait()(cockpit)
         self._prepare(cockpit)
-        for message in cockpit.station.messages(LOOK_UP_EVERY_S):
-            self._hear(message)
-        confirmed, self._confirmed = self._confirmed, None
-        if self.prepared and self.ready and (self._carrying_on or confirmed == self.prepared.run):
-            self._fly(cockpit, self.prepared)
-        elif confirmed:
-            self._carrying_on = False
-            self._notice("Not armed: a check failed at the last moment.", "problem")
 
     def _prepare(self, cockpit: Cockpit) -> None:
         upcoming = self.campaign.upcoming
-        if upcoming is None:
-            self.prepared, self._carrying_on = None, False
+        if upcoming is None or upcoming.entry is self._refused:
+            self.prepared = None
+            self._consent.withdraw()
         elif upcoming.trial.control == "rates" and not cockpit.has_hovered:
             hover = load_trial("hover").with_values(FIRST_HOVER if cockpit.emulated else {})
             self.campaign.add(hover, before=upcoming.entry)
             self._notice("Rate control needs the hover thrust, so a hover comes first.")
-        elif self._stands_still and upcoming.entry is not self._refused and self._differs(upcoming):
+        elif self._stands_still and self._differs(upcoming):
             self.problem, self._refused = "", None
             run = cockpit.prepare(upcoming.trial, upcoming.swept, self.faults, note="")
             self.prepared = Prepared(run, upcoming, cockpit.arming_question(upcoming.trial))
@@ -264,6 +271,8 @@ class Desk:
                 self.telemetry, self._heard_s = message, time.monotonic()
                 if self.flying and message["state"] != "idle":
                     self.trace.add(message)
+                elif {"link", "autopilot"} <= {each["name"] for each in self.checks if each["ok"]}:
+                    self.stop_unconfirmed = False
             case "placed":
                 self.trace.start(message)
                 self._tell(self, message)
@@ -277,20 +286,20 @@ class Desk:
         self.flying = prepared
         outcome = cockpit.bring_home(cockpit.fly(prepared.run, self._hear))
         self.outcome, self.prompts, self.prepared = outcome, [], None
-        self._carrying_on &= outcome["status"] == "complete"
+        self.stop_unconfirmed = not outcome["stop_confirmed"]
+        self._consent.landed(time.monotonic())
         try:
             if outcome["status"] == "complete":
                 self.campaign.advance(prepared.flight.entry)
-        except InputError:
-            self._carrying_on = False
-            raise
+            else:
+                self._consent.withdraw()
         finally:
             self.flying = None
             self._tell(self, outcome | {"type": "finished"})
 
     def _recover(self, cockpit: Cockpit, error: InputError) -> None:
         """The control process refused something. If it might be in the air, it is landed and seen down."""
-        self._carrying_on = False
+        self._consent.withdraw()
         self._notice(str(error), "problem")
         if self.flying:
             cockpit.station.send("land", reason=str(error))
@@ -299,5 +308,5 @@ class Desk:
                 if message["type"] == "finished" or (self._stands_still and not message.get("run")):
                     break
             self.flying = None
-        elif self.prepared:  # asking again would only be refused again
-            self.problem, self._refused, self.prepared = str(error), self.prepared.flight.entry, None
+        elif upcoming := self.campaign.upcoming:  # asking again would only be refused again
+            self.problem, self._refused, self.prepared = str(error), upcoming.entry, None

@@ -21,15 +21,20 @@ def runs(search: str = "", *, store: PathLike | None = None) -> list[Json]:
 
 
 def _listed(run: Mapping[str, Any]) -> Json:
-    trial = run.get("trial")
-    trial = trial if isinstance(trial, dict) else {}
-    remarks = [trial.get("notes"), run.get("operator_note"), *(run.get("remarks") or ())]
-    return {key: run.get(key) for key in LISTED} | {
-        "trial_name": trial.get("name"),
-        "swept": run.get("swept") or {},
-        "remarks": [each for each in remarks if each],
-        "reasons": [run["error"]] if run["status"] == "damaged" else run.get("reasons") or [],
-    }
+    try:
+        trial, shown = run.get("trial") or {}, {key: run.get(key) for key in LISTED}
+        if not all(isinstance(value, str | float | int | None) for value in shown.values()):
+            raise TypeError("one is a list or a table")
+        remarks = [trial.get("notes"), run.get("operator_note"), *(run.get("remarks") or ())]
+        reasons = [run.get("error")] if run["status"] == "damaged" else run.get("reasons") or ()
+        return shown | {
+            "trial_name": trial.get("name"),
+            "swept": dict(run.get("swept") or {}),
+            "remarks": [str(each) for each in remarks if each],
+            "reasons": [str(each) for each in reasons],
+        }
+    except (TypeError, ValueError, AttributeError) as error:
+        return _listed({"id": run["id"], "status": "damaged", "error": f"its attributes are wrong: {error}"})
 
 
 def matching(listed: Iterable[Json], search: str) -> list[Json]:

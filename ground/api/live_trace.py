@@ -45,7 +45,7 @@ class LiveTrace:
         error_m = math.dist(wanted, position) if wanted and telemetry["state"] in TRACKING else math.nan
         motors = telemetry["motors"] or [math.nan] * 4
         self._rows.append((self._now_s - self._start_s, *position, error_m, *motors, telemetry["lateness_s"]))
-        if telemetry["advice"]:
+        if telemetry["advice"] and telemetry["state"] in TRACKING:
             self.advice, self._advised_s = telemetry["advice"], self._now_s
 
     @property

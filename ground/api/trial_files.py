@@ -1,5 +1,6 @@
 """The trials that a lab has at hand, and editing them."""
 
+import functools
 import json
 import re
 import tempfile
@@ -14,7 +15,9 @@ from .arguments import Json
 
 OWN_FOLDER = Path("trials")
 # A file in the working folder is taken for a trial if it sets one of these.
-_TRIAL_KEYS = re.compile(rb"^\W*(reference|gains|events|sweep|control|height_m|repeats)\b", re.I | re.M)
+_TRIAL_KEYS = re.compile(
+    rb"^\W*(reference|gains|events|sweep|control|height_m|repeats|notes|inner_loop)\b", re.I | re.M
+)
 
 
 class TrialFile(NamedTuple):
@@ -47,10 +50,16 @@ def _looks_like_a_trial(path: Path) -> bool:
         return False
 
 
+@functools.lru_cache(maxsize=256)
+def _check_sweep(trial_json: str) -> None:
+    """Kept, since a thousand flights take half a second."""
+    Trial.model_validate_json(trial_json).flights()
+
+
 def read_trial_file(path: Path) -> TrialFile:
     try:
         trial = load_trial(path)
-        trial.flights()
+        _check_sweep(trial.model_dump_json(exclude_none=True))
     except InputError as error:
         return TrialFile(path, None, str(error))
     return TrialFile(path, trial)

@@ -1,50 +1,32 @@
-"""The ground station: its frame, its pages, and the keys that work everywhere."""
+"""The ground station: the keys that work everywhere, and the vehicles' news."""
 
-import importlib
+import shlex
 import sys
-import threading
-import time
 from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from textual import events
-from textual.app import App, ComposeResult, SystemCommand
+from textual.app import SystemCommand
 from textual.binding import Binding
-from textual.containers import Container
 from textual.screen import Screen
-from textual.widgets import Footer
 
 from ..api.arguments import Json, PathLike
-from ..api.background import Call
 from ..api.lab_day import LabDay
-from .chrome import Messages, SafetyBar, Tabs
+from ..text import printable
+from .chrome import unconfirmed
 from .dialogs import Field, Form, Reading
+from .frame import TABS, Frame
 from .help import commands, help_lines
-from .jobs import Job, Jobs
-from .page import Page
-from .terminal import LAND_KEY, STOP_KEY, WHERE_IS_THE_CURSOR, Presence, StationDriver, is_key
+from .terminal import LAND_KEY, STOP_KEY, is_key
 from .text import plain
 
 if TYPE_CHECKING:
     from ..api.desk import Desk
 
-TICK_S = 0.2
 SWITCH_INTERVAL_S = 0.001  # how long drawing may keep the stop key's threads waiting
 
-# A page's module → its tab. Each is imported and built when it is first shown.
-TABS = {
-    "vehicles": "Vehicles",
-    "preflight": "Pre-flight",
-    "trials": "Trials",
-    "flight": "Flight",
-    "runs": "Runs",
-}
 
-
-class GroundStation(App[None], inherit_bindings=False):
-    TITLE, CSS_PATH, AUTO_FOCUS = "mirrorrig", "station.tcss", "Input"
-    HORIZONTAL_BREAKPOINTS = [(0, "narrow"), (120, "wide")]  # noqa: RUF012
-    VERTICAL_BREAKPOINTS = [(0, "low"), (36, "tall")]  # noqa: RUF012
+class GroundStation(Frame, inherit_bindings=False):
     BINDINGS: ClassVar = [
         Binding(STOP_KEY, "stop", "Stop", show=False, tooltip="Cut the motors of every vehicle, at once"),
         Binding(LAND_KEY, "land", "Land", show=False, tooltip="Land every vehicle"),
@@ -66,65 +48,10 @@ class GroundStation(App[None], inherit_bindings=False):
     ]
 
     def __init__(self, day: LabDay) -> None:
-        super().__init__(driver_class=StationDriver)
-        self.day, self.presence, self.tabs = day, Presence(), TABS
-        day.attended = self.presence.attended
+        super().__init__(day)
         day.tell = lambda desk, message: self.call_later(self._hear, desk, message)
-        self.theme, self.animation_level = "tokyo-night", "none"
-        self.page: Page | None = None
-        self._bar, self._tabs, self._pages = SafetyBar(), Tabs(), Container(id="pages")
-        self.messages, self.jobs = Messages(), Jobs()
         self._interrupted: list[object] = []  # the flights that a Ctrl-C is landing
         self._marks = 0
-
-    def compose(self) -> ComposeResult:
-        yield from (self._bar, self._tabs, self._pages, self.messages, self.jobs)
-        yield Footer(show_command_palette=False, compact=True)
-
-    async def on_mount(self) -> None:
-        await self.action_show("vehicles")
-        self.set_interval(TICK_S, self._tick)
-        self.call_after_refresh(self._warm_up)
-
-    def _warm_up(self) -> None:
-        self._tick()
-        threading.Thread(
-            target=importlib.import_module, args=("..api.desk", __package__), daemon=True
-        ).start()
-
-    def on_unmount(self) -> None:
-        self.jobs.cancel_all()
-
-    def _tick(self) -> None:
-        self.presence.drawn_s = time.monotonic()
-        if self._driver and self.day.desks:
-            self._driver.write(WHERE_IS_THE_CURSOR)
-        self.day.forget_closed()
-        if self.day.closing and not self.day.desks:
-            self.exit()
-        self._bar.update(self.day)
-        self.messages.update(self.day)
-        self.jobs.update()
-        if self.page:
-            self._tabs.update(TABS, self.page.id if self.page.id in TABS else "runs")
-            self.page.tick()
-
-    def show_page(self, name: str, **subject: Any) -> None:
-        self.call_next(self.action_show, name, **subject)
-
-    async def action_show(self, name: str, **subject: Any) -> None:
-        page = next((each for each in self._pages.children if each.id == name), None)
-        if not isinstance(page, Page):
-            module = importlib.import_module(f".{name}", __package__)
-            page = getattr(module, f"{name.capitalize()}Page")(id=name)
-            await self._pages.mount(page)
-        for each in self._pages.children:
-            each.display = each is page
-        self.page = page
-        page.screen.set_focus(page.query(page.FOCUS).first() if page.FOCUS else page)
-        page.opened(**subject)
-        self._tick()
-        self.call_after_refresh(self._tick)
 
     async def on_event(self, event: events.Event) -> None:
         """These keys are taken before any screen, dialog or text field sees them."""
@@ -133,13 +60,17 @@ class GroundStation(App[None], inherit_bindings=False):
                 return self.action_stop()
             if is_key(event, LAND_KEY):
                 return self.action_land()
-            if event.key == "ctrl+c" and self.day.flying:
+            if event.key == "ctrl+c" and (self.day.flying or self.day.sweeping):
                 return self.action_interrupt()
         return await super().on_event(event)
 
     def action_stop(self) -> None:
-        self.day.stop()
-        self.say("STOP was sent to every vehicle." if self.day.desks else "STOP: no vehicle is connected.")
+        if missed := self.day.stop():
+            self.say(f"STOP has not reached {', '.join(missed)}: there is no link.", problem=True)
+        elif self.day.desks or self.day.sweeping:
+            self.say("STOP was sent to every vehicle.")
+        else:
+            self.say("STOP: no vehicle is connected.")
 
     def action_land(self) -> None:
         self.day.land()
@@ -147,7 +78,9 @@ class GroundStation(App[None], inherit_bindings=False):
 
     def action_interrupt(self) -> None:
         flights = [desk.flying for desk in self.day.desks if desk.flying]
-        if not flights:
+        if not flights and self.day.sweeping:
+            self.action_land()
+        elif not flights:
             self.say("Nothing is flying. q or Ctrl-Q quits.")
         elif any(flight is landing for flight in flights for landing in self._interrupted):
             self.action_stop()
@@ -216,24 +149,6 @@ class GroundStation(App[None], inherit_bindings=False):
             each for each in super().get_system_commands(screen) if each.title in ("Theme", "Screenshot")
         )
 
-    def say(self, text: str, problem: bool = False) -> None:
-        self.messages.say(text, problem)
-        self.messages.update(self.day)
-
-    def start(
-        self,
-        title: str,
-        function: str,
-        then: Callable[[Any], None],
-        *,
-        quick: bool = False,
-        failed: Callable[[str], None] | None = None,
-        **arguments: Any,
-    ) -> None:
-        """Call a function of the API in the background, and `then` with what it returns."""
-        failed = failed or (lambda problem: self.say(problem, problem=True))
-        self.jobs.add(Job(title, Call(function, **arguments), then, failed, waits_its_turn=not quick))
-
     def analyze(self, source: str, **options: Any) -> None:
         def analyzed(told: Json) -> None:
             self._store_changed()
@@ -255,7 +170,7 @@ class GroundStation(App[None], inherit_bindings=False):
             reasons = "".join(f"; {reason}" for reason in message["reasons"])
             self.say(f"{desk.name}: flight {message['status']}{reasons}.", message["status"] != "complete")
             self._store_changed()
-            if message["run"] and not self.day.closing:
+            if message["run"]:
                 self.analyze(message["run"])
         elif "text" in message:
             self.say(f"{desk.name}: {message['text']}", message["type"] == "problem")
@@ -275,4 +190,10 @@ def open_station(
     finally:
         day.close()
         day.join()
-    return station.return_code or 0
+    left = [
+        job.call.arguments["file_or_run"] for job in station.jobs.dropped if job.call.function == "analyze"
+    ]
+    lines = [f"Not analyzed yet: mirrorrig analyze {shlex.quote(source)}" for source in left]
+    for line in lines + [unconfirmed(day)] * bool(day.unconfirmed):
+        print(printable(line), file=sys.stderr)
+    return station.return_code or int(bool(day.unconfirmed))

@@ -21,6 +21,7 @@ NO_VEHICLE = "No vehicle is connected. Choose one on page 1."
 
 def why_not_ready(desk: "Desk") -> str:
     failing = [each["name"] for each in desk.checks if not each["ok"]]
+    restart = "; r restarts the emulator" * bool(desk.target.emulator and desk.outcome)
     reasons: Mapping[str, object] = {
         "it is flying": desk.flying,
         "it is paused; r resumes": desk.state == "paused",
@@ -28,7 +29,7 @@ def why_not_ready(desk: "Desk") -> str:
         "it is still connecting": desk.state == "connecting",
         "its queue is empty; add a trial on page 3": desk.campaign.upcoming is None,
         "its data is stale": desk.stale_s,
-        f"these checks fail: {', '.join(failing)}": failing,
+        f"these checks fail: {', '.join(failing)}{restart}": failing,
     }
     return next(
         (reason for reason, holds in reasons.items() if holds), desk.problem or "it is being prepared"
@@ -113,19 +114,18 @@ class VehiclePage(Page):
         return not (in_the_air and (action == "arm" or (action == "reconnect" and desk and not desk.paused)))
 
     def action_arm(self) -> None:
-        with self.showing_problems():
-            desk = self.desk
-            if desk.state in ("paused", "disconnected"):
-                raise InputError(f"{desk.name} cannot be armed: {why_not_ready(desk)}.")
-            self.app.push_screen(ArmDialog(desk, self))
+        desk = self.desk
+        if desk.state in ("paused", "disconnected"):
+            raise InputError(f"{desk.name} cannot be armed: {why_not_ready(desk)}.")
+        if any(job.call.function == "scan" for job in self.station.jobs.jobs):
+            raise InputError("A scan is transmitting on every channel. Wait until it ends.")
+        self.app.push_screen(ArmDialog(desk, self))
 
     def action_pause(self) -> None:
-        with self.showing_problems():
-            self.desk.pause()
-            self.refresh_bindings()
-            when = "pauses once it has landed" if self.desk.flying else "is paused"
-            self.station.say(f"{self.desk.name} {when}. Change the battery, and resume with r.")
+        self.desk.pause()
+        self.refresh_bindings()
+        when = "pauses once it has landed" if self.desk.flying else "is paused"
+        self.station.say(f"{self.desk.name} {when}. Change the battery, and resume with r.")
 
     def action_reconnect(self) -> None:
-        with self.showing_problems():
-            self.desk.reconnect()
+        self.desk.reconnect()

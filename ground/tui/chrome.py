@@ -25,12 +25,16 @@ def clickable(content: Content, action: str) -> Content:
     return content.stylize(Style.from_meta({"@click": f"app.{action}"}))
 
 
+def unconfirmed(day: LabDay) -> str:
+    return f"THE MOTORS MAY STILL BE TURNING: {', '.join(day.unconfirmed)} did not confirm a stop. Take care."
+
+
 def state_of(desk: "Desk") -> Content:
-    state, outcome = desk.state, desk.outcome
+    state = desk.state
+    if desk.stop_unconfirmed:
+        return plain("STOP UNCONFIRMED", ALARM)
     if desk.stale_s:
         return plain(f"STALE {state}" if desk.flying else "STALE", ALARM)
-    if outcome and not outcome["stop_confirmed"] and not desk.flying and desk.telemetry is None:
-        return plain("STOP UNCONFIRMED", ALARM)
     if state in QUIET or state == "ready":
         return plain(state, MUTED if state in QUIET else GOOD)
     troubled = state not in AS_PLANNED or (desk.telemetry or {}).get("reasons")
@@ -54,6 +58,9 @@ class SafetyBar(Readout):
             name = desk.name if len(desk.name) <= name_width else desk.name.removeprefix("emulated:")
             name = fitted(name, min(name_width, plain(name).cell_length), "bold" * (desk is day.selected))
             vehicles.append(joined(" ▸" if desk is day.selected else "  ", name, " ", state))
+        if day.sweep and day.sweeping:
+            turning = plain("TURNING", WARNING) if day.sweep.turning else plain("waiting", MUTED)
+            vehicles.insert(0, joined("  stand ", turning))
         self.show(joined(keys, *(vehicles or [plain("  no vehicle connected", MUTED)])))
 
 
@@ -81,7 +88,8 @@ class Messages(Readout):
 
     def say(self, text: str, problem: bool) -> None:
         line = plain(f"✗ {text}", BAD) if problem else plain(f"• {text}")
-        self.journal.append(joined(plain(time.strftime("%H:%M:%S "), MUTED), line))
+        if self._newest.get(problem, [None])[0] != line:  # a fault in a tick comes five times a second
+            self.journal.append(joined(plain(time.strftime("%H:%M:%S "), MUTED), line))
         self._newest[problem] = line, time.monotonic() + (PROBLEM_S if problem else NOTICE_S)
 
     def dismiss(self) -> None:
@@ -93,9 +101,12 @@ class Messages(Readout):
             for desk in day.desks
             if desk.prompts
         ]
-        closing = [plain("▶ Landing, and then closing.", WARNING)] * (day.closing and day.flying)
+        closing = [
+            plain("▶ Landing, and then closing." if day.flying else "▶ Closing.", WARNING)
+        ] * day.closing
+        alarms = [plain(unconfirmed(day), ALARM)] * bool(day.unconfirmed)
         news = [
             line for _, (line, until_s) in sorted(self._newest.items())[::-1] if time.monotonic() < until_s
         ]
-        self.display = bool(lines := prompts[:1] + closing + news)
+        self.display = bool(lines := alarms + prompts[:1] + closing + news)
         self.show(*lines)

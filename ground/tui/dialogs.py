@@ -11,9 +11,8 @@ from textual.screen import ModalScreen
 from textual.widget import Widget
 from textual.widgets import Input, Static, TextArea
 
-from ...models.core.errors import InputError
 from .paths import PathSuggester
-from .text import BAD, MUTED, Readout, plain
+from .text import BAD, MUTED, Readout, explained, plain
 
 
 class Field(NamedTuple):
@@ -26,14 +25,15 @@ class Field(NamedTuple):
 
 class Dialog(ModalScreen[None]):
     BINDINGS: ClassVar = [
-        Binding("escape", "dismiss", "Cancel"),
+        Binding("escape", "close", "Cancel"),
         # With priority, so that keys which arrive in one burst with it reach the next field.
         Binding("tab", "app.focus_next", priority=True),
     ]
+    AUTO_FOCUS, TYPED_IN = "", "Input, VerticalScroll"
 
     def __init__(self, heading: str, keys: str) -> None:
         super().__init__()
-        self._heading, self._keys = heading, keys
+        self._heading, self._keys, self._answered = heading, keys, False
 
     def body(self) -> Iterable[Widget]:
         return ()
@@ -45,12 +45,22 @@ class Dialog(ModalScreen[None]):
 
     def attempt(self, work: Callable[[], object]) -> None:
         """Close if it succeeds. If not, say why, and keep what was typed."""
+        if self._answered:  # by a key that came in one burst with this one
+            return
         try:
             work()
-        except InputError as error:
-            self.query_one("#problem", Readout).show(plain(f"✗ {error}", BAD))
+        except Exception as error:
+            self.query_one("#problem", Readout).show(plain(f"✗ {explained(error)}", BAD))
         else:
+            self._answered = True
             self.dismiss()
+
+    def action_close(self) -> None:
+        self.attempt(lambda: None)
+
+    def on_mount(self) -> None:
+        """Now, so that no key is lost."""
+        self.set_focus(next(iter(self.query(self.TYPED_IN)), None))
 
 
 class Reading(Dialog):
@@ -63,7 +73,7 @@ class Reading(Dialog):
 
 
 class Question(Dialog):
-    BINDINGS: ClassVar = [Binding("y", "agree", "Yes"), Binding("n", "dismiss", "No")]
+    BINDINGS: ClassVar = [Binding("y", "agree", "Yes"), Binding("n", "close", "No")]
 
     def __init__(self, heading: str, lines: Sequence[str], agreed: Callable[[], object]) -> None:
         super().__init__(heading, "y yes · Esc no")
@@ -94,7 +104,6 @@ class Form(Dialog):
         Binding("down", "app.focus_next", show=False),
         Binding("up", "app.focus_previous", show=False),
     ]
-    AUTO_FOCUS = "Input"
 
     def __init__(
         self, heading: str, about: str, fields: Sequence[Field], submit: Callable[[Mapping[str, str]], object]
@@ -116,7 +125,7 @@ class Editor(Dialog):
         Binding("ctrl+s", "save", "Save"),
         Binding("escape", "leave", "Cancel", priority=True),
     ]
-    AUTO_FOCUS = "TextArea"
+    TYPED_IN = "TextArea"
 
     def __init__(self, heading: str, name: str, text: str, save: Callable[[str, str], object]) -> None:
         super().__init__(heading, "Ctrl-S save · Tab name · Esc cancel")
@@ -133,7 +142,7 @@ class Editor(Dialog):
     def action_leave(self) -> None:
         text = self.query_one(TextArea).text
         if text in (self._text, self._warned_of):
-            self.dismiss()
+            self.action_close()
         else:
             self._warned_of = text
             self.query_one("#problem", Readout).show(plain("✗ Not saved. Esc again drops the changes.", BAD))

@@ -9,7 +9,7 @@ from textual.binding import Binding
 from textual.content import Content
 
 from ...models.core.arrays import FloatArray
-from ..api.live_trace import ERROR, LATENESS, MOTORS, POSITION, TIME
+from ..api.live_trace import ERROR, LATENESS, MOTORS, POSITION, TIME, TRACKING
 from . import charts
 from .arming import NO_VEHICLE, VehiclePage
 from .chrome import state_of
@@ -53,16 +53,9 @@ class FlightPage(VehiclePage):
         rows = trace.rows()
         self._status.show(*_status(desk, rows))
         panels.set_class(bool(desk.stale_s) or not desk.flying, "past")
-        advice = trace.advice or {"intervals": {}, "outside_training_range": False}
-        stale = trace.advice and (trace.advice_age_s > OLD_ADVICE_S or desk.stale_s)
-        note = (
-            "last flight" * bool(trace.advice)
-            if not desk.flying
-            else "STALE"
-            if stale
-            else "DO NOT TRUST" * advice["outside_training_range"]
+        panels.parameters.update(
+            trace.advice["intervals"] if trace.advice else {}, trace.nominal, _caveat(desk)
         )
-        panels.parameters.update(advice["intervals"], trace.nominal, note)
         drawn = (desk, trace.fence, rows[-1:, TIME].tolist(), bool(desk.stale_s), self._whole_fence)
         if drawn != self._drawn:
             self._drawn = drawn
@@ -80,6 +73,17 @@ class FlightPage(VehiclePage):
         panels.top_view.draw(charts.top_view(rows[:, POSITION], trace.path, fence, newest[POSITION], symbol))
         panels.tracking.draw(charts.tracking(time_s, rows[:, ERROR], newest[ERROR], span))
         panels.motors.draw(charts.motors(time_s, 100 * rows[:, MOTORS], 100 * newest[MOTORS], span))
+
+
+def _caveat(desk: "Desk") -> str:
+    """On the decoded parameters."""
+    if (advice := desk.trace.advice) is None:
+        return ""
+    if advice["outside_training_range"]:
+        return "DO NOT TRUST"
+    if desk.state not in TRACKING:
+        return "as last flown"
+    return "STALE" if desk.trace.advice_age_s > OLD_ADVICE_S or desk.stale_s else ""
 
 
 def _status(desk: "Desk", rows: FloatArray) -> Iterator[Content]:
@@ -100,4 +104,4 @@ def _status(desk: "Desk", rows: FloatArray) -> Iterator[Content]:
         yield vitals(desk)
     if flying and told.get("reasons"):
         yield plain(f"✗ {'; '.join(told['reasons'])}", BAD)
-    yield from last_outcome(desk, bad_only=True)
+    yield from last_outcome(desk)

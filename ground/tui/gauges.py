@@ -8,7 +8,7 @@ from textual.content import Content
 
 from ...models.core.signals import MOTOR_ORDER
 from ...rig.safety.checks import LEAST_BATTERY_FRACTION, LEAST_QUALITY
-from .text import ALARM, BAD, GOOD, MUTED, WARNING, Readout, figure, fitted, joined, labelled, plain
+from .text import ALARM, BAD, MUTED, WARNING, Readout, figure, fitted, joined, labelled, plain
 
 if TYPE_CHECKING:
     from ..api.desk import Desk
@@ -58,15 +58,10 @@ def vitals(desk: "Desk", worst_late_s: float = 0.0) -> Content:
     return line
 
 
-def last_outcome(desk: "Desk", bad_only: bool = False) -> Iterator[Content]:
-    if (outcome := desk.outcome) is None or desk.flying:
+def last_outcome(desk: "Desk") -> Iterator[Content]:
+    if (outcome := desk.outcome) is None or desk.flying or outcome["status"] == "complete":
         return
-    if not outcome["stop_confirmed"]:
-        yield plain(" It has not confirmed that its motors stopped. Approach it with care. ", ALARM)
-    if outcome["status"] != "complete":
-        yield plain(f"✗ Last flight {outcome['status']}: {'; '.join(outcome['reasons'])}.", BAD)
-    elif not bad_only:
-        yield plain("✓ Last flight complete.", GOOD)
+    yield plain(f"✗ Last flight {outcome['status']}: {'; '.join(outcome['reasons'])}.", BAD)
 
 
 def interval_bar(ratios: Sequence[float], reach: float, width: int) -> Content:

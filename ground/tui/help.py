@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 KEY_COLUMNS = 12
 
 
-def explained(kind: type[DOMNode]) -> list[Binding]:
+def documented(kind: type[DOMNode]) -> list[Binding]:
     parents = (each for each in kind.__mro__ if not each.__module__.startswith("textual"))
     own = (each for parent in parents for each in vars(parent).get("BINDINGS", ()))
     return list({each.action: each for each in own if each.tooltip}.values())
@@ -31,9 +31,11 @@ def _keys(binding: Binding) -> str:
 
 
 def help_lines(station: "GroundStation", page: Page) -> Iterator[Content]:
+    listed = set()
     for title, kind in ((f"On this page: {page.TITLE}", type(page)), ("Everywhere", type(station))):
         yield plain(title, "bold $text-accent")
-        for each in explained(kind):
+        for each in [each for each in documented(kind) if each.key not in listed]:
+            listed.add(each.key)
             yield joined(plain(f"  {_keys(each):{KEY_COLUMNS}}", "bold"), each.tooltip)
         yield plain("")
     yield plain(
@@ -45,7 +47,7 @@ def help_lines(station: "GroundStation", page: Page) -> Iterator[Content]:
 def commands(station: "GroundStation", page: Page) -> Iterator[SystemCommand]:
     """The stop is left to its key: a palette would let a slip of the hand choose it."""
     for node in (page, station):
-        for each in explained(type(node)):
+        for each in documented(type(node)):
             name = each.action.partition("(")[0]
             if name not in ("stop", "interrupt", "command_palette", "show") and node.check_action(name, ()):
                 run = partial(station.run_action, each.action, node)

@@ -3,13 +3,15 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 from textual.message import Message
 
-from ...models.core.errors import InputError
 from ..api.background import Call, CancelledError
-from .text import MUTED, Readout, bar, fitted, joined, plain
+from .text import MUTED, Readout, bar, explained, fitted, joined, plain
+
+if TYPE_CHECKING:
+    from .frame import Frame
 
 SPINNER = "◐◓◑◒"
 
@@ -37,6 +39,7 @@ class Jobs(Readout):
     def __init__(self) -> None:
         super().__init__()
         self.jobs: list[Job] = []
+        self.dropped: list[Job] = []  # by closing
         self._ticks = 0
 
     def add(self, job: Job) -> None:
@@ -52,8 +55,8 @@ class Jobs(Readout):
             self._shown.call.cancel()
 
     def cancel_all(self) -> None:
-        jobs, self.jobs = self.jobs, []
-        for job in jobs:
+        self.dropped, self.jobs = self.dropped + self.jobs, []
+        for job in self.dropped:
             job.call.cancel()
 
     def _start_due(self) -> None:
@@ -69,17 +72,17 @@ class Jobs(Readout):
 
         try:
             report = partial(job.then, job.call.result(progress))
-        except (InputError, OSError) as error:
-            report = partial(job.failed, str(error))
         except CancelledError:
             report = partial(job.failed, f"{job.title}: cancelled.")
+        except Exception as error:
+            report = partial(job.failed, explained(error))
         self.post_message(self.Ended(job, report))
 
     def on_jobs_ended(self, ended: Ended) -> None:
         if ended.job in self.jobs:
             self.jobs.remove(ended.job)
             self._start_due()
-            ended.report()
+            self.app.call_later(cast("Frame", self.app).attempt, ended.report)
 
     def update(self) -> None:
         self.display = bool(self.jobs)

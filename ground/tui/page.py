@@ -1,12 +1,9 @@
 """What every page of the ground station has."""
 
-import contextlib
-from collections.abc import Iterator
 from typing import TYPE_CHECKING, ClassVar, cast
 
 from textual.containers import Vertical
 
-from ...models.core.errors import InputError
 from ..api.lab_day import LabDay
 
 if TYPE_CHECKING:
@@ -18,6 +15,7 @@ class Page(Vertical, can_focus=True):
 
     TITLE: ClassVar[str]
     FOCUS: ClassVar[str | None] = None  # the child that takes the keys
+    TAB: ClassVar[str | None] = None  # the tab that it belongs under, if it has none of its own
 
     @property
     def station(self) -> "GroundStation":
@@ -32,10 +30,3 @@ class Page(Vertical, can_focus=True):
 
     def tick(self) -> None:
         """Called five times a second while it is in front."""
-
-    @contextlib.contextmanager
-    def showing_problems(self) -> Iterator[None]:
-        try:
-            yield
-        except InputError as error:
-            self.station.say(str(error), problem=True)

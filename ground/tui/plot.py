@@ -3,6 +3,7 @@
 from typing import ClassVar
 
 from rich.segment import Segment
+from textual.content import Content
 from textual.strip import Strip
 from textual.widget import Widget
 
@@ -13,7 +14,7 @@ class Plot(Widget):
     COMPONENT_CLASSES: ClassVar = {f"plot--{ink}" for ink in INKS}
     ALLOW_SELECT = False
 
-    def __init__(self, title: str = "", id: str | None = None, x_axis: bool = True) -> None:
+    def __init__(self, title: str | Content = "", id: str | None = None, x_axis: bool = True) -> None:
         super().__init__(id=id)
         self.border_title, self._x_axis = title, x_axis
         self._drawing = Drawing()

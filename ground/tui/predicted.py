@@ -10,6 +10,7 @@ from textual.binding import Binding
 from textual.containers import Vertical
 
 from ..api.arguments import Json
+from ..api.background import Call
 from .plot import Plot
 from .run_view import RunView
 from .sheet import Band, Curve, Drawing
@@ -32,6 +33,7 @@ class PredictedPage(RunView):
 
     def compose(self) -> ComposeResult:
         self._plots = [Plot(x_axis=axis == "z") for axis in "xyz"]
+        self._call: Call | None = None
         yield self.heading
         yield Vertical(*self._plots)
 
@@ -45,12 +47,17 @@ class PredictedPage(RunView):
     def action_next_mirror(self, step: int = 1) -> None:
         self._index = (self._index + step) % len(self._mirrors)
         mirror, guard, self._told = self._mirrors[self._index], self.waiting(), None
+        self.on_hide()
         show = guard(partial(self.loaded, self._show))
         if mirror in self._answers:
             show(self._answers[mirror])
         else:
             options = {"mirror": mirror, "store": self.day.store, "failed": guard(self.failed)}
-            self.station.start("Scoring the mirror", "predictions", show, quick=True, **options)
+            self._call = self.station.start("Scoring the mirror", "predictions", show, quick=True, **options)
+
+    def on_hide(self) -> None:
+        if self._call:
+            self._call.cancel()
 
     def _show(self, told: Json) -> None:
         self._answers[told["run"]] = self._told = told

@@ -58,9 +58,7 @@ class PreflightPage(VehiclePage):
         elif desk.ready:
             self._verdict.show(plain("✓ READY. Press a to arm.", f"bold {GOOD}"))
         else:
-            self._verdict.show(
-                plain(f"… Not ready: {why_not_ready(desk)}.", WARNING), *last_outcome(desk, bad_only=True)
-            )
+            self._verdict.show(plain(f"… Not ready: {why_not_ready(desk)}.", WARNING), *last_outcome(desk))
 
     def _check_lines(self, desk: "Desk") -> Iterator[Content]:
         if desk.problem:
@@ -78,28 +76,26 @@ class PreflightPage(VehiclePage):
                 yield from (joined(" " * NAME_COLUMNS, line) for line in reason[1:])
 
     def action_settings(self) -> None:
-        with self.showing_problems():
-            desk = self.desk
-            if not (settings := desk.cockpit.wrong_settings if desk.cockpit and not desk.flying else []):
-                raise InputError(f"{desk.name} has no firmware parameter to set now.")
-            lines = [
-                f"{each['name']}: {each['actual']:g} → {each['needed']:g}. {each['why']}" for each in settings
-            ]
-            self.app.push_screen(
-                Question(f"Set these on {desk.name}?", lines, lambda: desk.change_settings(settings))
-            )
+        desk = self.desk
+        if not (settings := desk.cockpit.wrong_settings if desk.cockpit and not desk.flying else []):
+            raise InputError(f"{desk.name} has no firmware parameter to set now.")
+        lines = [
+            f"{each['name']}: {each['actual']:g} → {each['needed']:g}. {each['why']}" for each in settings
+        ]
+        self.app.push_screen(
+            Question(f"Set these on {desk.name}?", lines, lambda: desk.change_settings(settings))
+        )
 
     def action_faults(self) -> None:
-        with self.showing_problems():
-            desk = self.desk
-            if not (faults := sorted(upcoming.trial.faults) if (upcoming := desk.campaign.upcoming) else []):
-                raise InputError("The next flight injects no fault.")
+        desk = self.desk
+        if not (faults := sorted(upcoming.trial.faults) if (upcoming := desk.campaign.upcoming) else []):
+            raise InputError("The next flight injects no fault.")
 
-            def allow(typed: Mapping[str, str]) -> None:
-                desk.allow_faults(typed["names"].replace(",", " ").split())
+        def allow(typed: Mapping[str, str]) -> None:
+            desk.allow_faults(typed["names"].replace(",", " ").split())
 
-            about = f"The next flight injects: {', '.join(faults)}. Type each one that {desk.name} may get."
-            self.app.push_screen(Form("Allow faults", about, [Field("names", "Faults")], allow))
+        about = f"The next flight injects: {', '.join(faults)}. Type each one that {desk.name} may get."
+        self.app.push_screen(Form("Allow faults", about, [Field("names", "Faults")], allow))
 
 
 def _summary(desk: "Desk") -> Iterator[Content]:

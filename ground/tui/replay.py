@@ -80,6 +80,10 @@ class ReplayPage(RunView):
         self._go_to(loaded.trial_from_s)
         self.call_after_refresh(self.action_seek, 0.0)  # now that the panels have their sizes
 
+    def failed(self, problem: str) -> None:
+        self._replay = None
+        super().failed(problem)
+
     def on_resize(self) -> None:
         self.call_after_refresh(self.action_seek, 0.0)
 

@@ -6,14 +6,14 @@ from typing import Any, ClassVar
 
 from textual.binding import Binding
 
-from ...models.core.errors import InputError
 from .page import Page
-from .text import BAD, MUTED, Readout, plain
+from .text import BAD, MUTED, Readout, explained, plain
 
 
 class RunView(Page):
     """It opens from the list of runs, and goes back to it."""
 
+    TAB = "runs"
     BINDINGS: ClassVar = [Binding("escape", "app.show('runs')", "Back", tooltip="Go back to the runs")]
 
     def __init__(self, id: str) -> None:
@@ -34,16 +34,17 @@ class RunView(Page):
         def work() -> None:
             try:
                 self.call_later(guard(partial(self.loaded, show)), read())
-            except InputError as error:
-                self.call_later(guard(self.failed), str(error))
-            except Exception as error:  # a run can be damaged in more ways than the store can tell
-                self.call_later(guard(self.failed), f"This run cannot be shown ({error!r}).")
+            except Exception as error:
+                self.call_later(guard(self.failed), explained(error))
 
         self.run_worker(work, thread=True)
 
     def loaded(self, show: Callable[[Any], None], answer: Any) -> None:
         self.remove_class("empty")
-        show(answer)
+        try:
+            show(answer)
+        except Exception as error:  # a run can be damaged in more ways than the store can tell
+            self.failed(explained(error))
 
     def failed(self, problem: str) -> None:
         self.add_class("empty")

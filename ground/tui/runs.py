@@ -19,6 +19,7 @@ from ..api.lab_day import open_in_browser
 from ..api.listing import created_at, matching, note, runs
 from .dialogs import Field, Form, field_rows
 from .page import Page
+from .paths import expanded
 from .rows import Rows
 from .text import BAD, GOOD, MUTED, WARNING, Readout, counted, figure, fitted, joined, labelled, plain
 
@@ -104,10 +105,13 @@ class RunsPage(Page):
     def _line(self, run: Json, width: int) -> Content:
         created, status = created_at(run), str(run["status"])
         name = run["trial_name"] or run["id"]
-        swept = "".join(f" {key.rpartition('.')[2]}={value}" for key, value in run["swept"].items())
+        named = width >= 90  # else the values alone, which are what tells a sweep's flights apart
+        swept = "".join(
+            " " + f"{key.rpartition('.')[2]}=" * named + str(value) for key, value in run["swept"].items()
+        )
         mirrors = len(self._mirrors.get(run["id"], ()))
         tail = joined(
-            fitted(run["vehicle_id"] or "–", 12 if width < 90 else 22, MUTED),
+            fitted(run["vehicle_id"] or "–", 22 if named else 10, MUTED),
             fitted("emulated" if run["emulated"] else run["kind"] or "–", 9),
             fitted(status, 11, GOOD if status == "complete" else WARNING if status == "recording" else BAD),
             fitted(f"{figure(run['duration_s'], '.0f'):>4} s", 6) if run["duration_s"] else fitted("", 6),
@@ -164,7 +168,8 @@ class RunsPage(Page):
 
     def action_import(self) -> None:
         def submit(typed: Mapping[str, str]) -> None:
-            if not typed["file"] or not (path := Path(typed["file"]).expanduser()).exists():
+            path = Path(expanded(typed["file"]))
+            if not typed["file"] or not path.exists():
                 raise InputError(f"'{typed['file']}': no such file or folder. → completes a path.")
             self.station.analyze(str(path.absolute()), vehicle=typed["vehicle"] or None)
 

@@ -5,6 +5,7 @@ import math
 from textual.content import Content
 from textual.widget import Widget
 
+from ...models.core.errors import InputError
 from ..text import printable
 
 GOOD, WARNING, BAD, MUTED = "$text-success", "bold $text-warning", "bold $text-error", "$foreground 70%"
@@ -14,6 +15,11 @@ ALARM = "bold reverse $text-error"
 def plain(text: object, style: str = "") -> Content:
     content = Content(printable(text))
     return content.stylize(style) if style else content
+
+
+def explained(error: Exception) -> str:
+    """Any error is shown in place, since a station that closed would end every flight."""
+    return str(error) if isinstance(error, InputError) else f"A fault in this program or its data: {error!r}"
 
 
 def joined(*parts: Content | str, gap: str = "") -> Content:

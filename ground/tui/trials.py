@@ -104,54 +104,49 @@ class TrialsPage(VehiclePage):
         return entry
 
     def action_queue(self) -> None:
-        with self.showing_problems():
-            self.desk.queue(self._chosen_trial())
+        self.desk.queue(self._chosen_trial())
 
     def action_vary(self) -> None:
-        with self.showing_problems():
-            desk, entry = self.desk, self._chosen_entry() if self._queue.has_focus else None
-            trial = entry.trial if entry else self._chosen_trial()
+        desk, entry = self.desk, self._chosen_entry() if self._queue.has_focus else None
+        trial = entry.trial if entry else self._chosen_trial()
 
-            def submit(typed: Mapping[str, str]) -> None:
-                desk.queue(varied(trial, **typed), instead_of=entry)
+        def submit(typed: Mapping[str, str]) -> None:
+            desk.queue(varied(trial, **typed), instead_of=entry)
 
-            fields = [
-                Field("repeats", "Repeats", str(trial.repeats)),
-                Field("sweep", "Sweep", typed_sweep(trial), "reference.speed_m_s=[1, 1.5, 2]"),
-                Field("changes", "Changes", "", "height_m=0.8; notes=new propellers"),
-            ]
-            self.app.push_screen(Form(f"Queue {trial.name}", VARYING, fields, submit))
+        fields = [
+            Field("repeats", "Repeats", str(trial.repeats)),
+            Field("sweep", "Sweep", typed_sweep(trial), "reference.speed_m_s=[1, 1.5, 2]"),
+            Field("changes", "Changes", "", "height_m=0.8; notes=new propellers"),
+        ]
+        self.app.push_screen(Form(f"Queue {trial.name}", VARYING, fields, submit))
 
     def action_edit(self) -> None:
         def save(text: str, name: str) -> None:
             assert chosen is not None
             saved = save_trial(text, name, chosen)
             files = trial_files()
-            self._library.fill(files, [each.path for each in files].index(saved.path))
+            self._library.fill(
+                files, next((at for at, each in enumerate(files) if each.path == saved.path), 0)
+            )
             self.station.say(f"Saved {saved.path}. What is queued already stays as it was.")
 
-        with self.showing_problems():
-            if chosen := self._library.current:
-                name = f"my-{chosen.path.stem}" if chosen.bundled else chosen.path.stem
-                self.app.push_screen(Editor(f"Edit {chosen.path.name}", name, chosen.text(), save))
+        if chosen := self._library.current:
+            name = f"my-{chosen.path.stem}" if chosen.bundled else chosen.path.stem
+            self.app.push_screen(Editor(f"Edit {chosen.path.name}", name, chosen.text(), save))
 
     def action_remove(self) -> None:
-        with self.showing_problems():
-            self.desk.campaign.remove(self._chosen_entry())
+        self.desk.campaign.remove(self._chosen_entry())
 
     def action_skip(self) -> None:
-        with self.showing_problems():
-            if (entry := self._chosen_entry()).flights_left:
-                self.desk.campaign.advance(entry)
+        if (entry := self._chosen_entry()).flights_left:
+            self.desk.campaign.advance(entry)
 
     def action_move(self, places: int) -> None:
-        with self.showing_problems():
-            self.desk.campaign.move(self._chosen_entry(), places)
-            self._queue.action_move(places)
+        self.desk.campaign.move(self._chosen_entry(), places)
+        self._queue.action_move(places)
 
     def action_clear(self) -> None:
-        with self.showing_problems():
-            self.desk.campaign.clear_finished()
+        self.desk.campaign.clear_finished()
 
 
 def _file_line(file: TrialFile, width: int) -> Content:

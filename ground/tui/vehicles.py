@@ -1,5 +1,7 @@
 """The first page: what can be connected."""
 
+from collections.abc import Mapping
+from pathlib import Path
 from typing import ClassVar
 
 from textual.app import ComposeResult
@@ -8,7 +10,7 @@ from textual.content import Content
 
 from ...models.core.errors import InputError
 from ..api.arguments import Json
-from ..api.scanning import emulated_vehicles, lab_vehicles
+from ..api.scanning import USUAL_LAB_FILE, emulated_vehicles, lab_vehicles
 from .chrome import state_of
 from .dialogs import Field, Form
 from .page import Page
@@ -74,9 +76,8 @@ class VehiclesPage(Page):
         self.station.show_page("preflight")
 
     def action_connect(self) -> None:
-        with self.showing_problems():
-            if vehicle := self._rows.current:
-                self._connect(vehicle["name"])
+        if vehicle := self._rows.current:
+            self._connect(vehicle["name"])
 
     def action_type_link(self) -> None:
         about = "Such as radio://0/80/2M/E7E7E7E7E7, serial:/dev/ttyACM0 or udpin:127.0.0.1:14550."
@@ -105,7 +106,18 @@ class VehiclesPage(Page):
             fill_in = "" if told["complete"] else " Give its mass and arm length under Calibrate, geometry."
             self.station.say(f"Wrote {told['vehicle']} and {told['lab']}.{fill_in}")
 
-        if (vehicle := self._rows.current) and self.day.desk_for(vehicle["name"]):
-            self.station.say("Its link is in use. Disconnect it first, with d.", problem=True)
-        elif vehicle:
-            self.station.start("Asking the autopilot", "init", written, quick=True, link=vehicle["link"])
+        def submit(typed: Mapping[str, str]) -> None:
+            lab = Path(self.day.lab or USUAL_LAB_FILE)
+            given: Json = {
+                "link": link,
+                "name": typed["name"] or None,
+                "folder": str(lab.parent),
+                "lab_name": lab.name,
+            }
+            self.station.start("Asking the autopilot", "init", written, quick=True, **given)
+
+        if vehicle := self._rows.current:
+            if self.day.desk_for(vehicle["name"]):
+                raise InputError("Its link is in use. Disconnect it first, with d.")
+            link, about = vehicle["link"], "It gets a vehicle file, and an entry in the lab file."
+            self.app.push_screen(Form(f"Add {link}", about, [Field("name", "Name", hint="my-px4")], submit))

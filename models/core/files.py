@@ -1,4 +1,4 @@
-"""Writing a file that must never be seen half written."""
+"""Writing files that a crash cannot leave half written."""
 
 import os
 import shutil
@@ -8,6 +8,15 @@ from pathlib import Path
 from .errors import InputError
 
 
+def sync(path: Path) -> None:
+    """Wait until a file's bytes, or a folder's entries, would survive a power cut."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
 def write_whole(path: Path, text: str) -> None:
     """Replace the file, or leave it as it was. A link to it and its permissions stay."""
     target = path.resolve()
@@ -15,13 +24,12 @@ def write_whole(path: Path, text: str) -> None:
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         try:
-            with draft.open("w", encoding="utf-8", newline="") as file:
-                file.write(text)
-                file.flush()
-                os.fsync(file.fileno())
+            draft.write_bytes(text.encode())
+            sync(draft)
             if target.exists():
                 shutil.copymode(target, draft)
             draft.replace(target)
+            sync(target.parent)
         finally:
             draft.unlink(missing_ok=True)
     except OSError as error:

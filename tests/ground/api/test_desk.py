@@ -1,5 +1,7 @@
 """Who may arm what, and what a queue remembers."""
 
+import contextlib
+
 import pytest
 
 from mirrorrig.ground import api
@@ -101,7 +103,7 @@ def test_a_pause_waits_for_the_landing_and_a_restart_resumes(day, stations):
     desk.reconnect()
     armed(desk, stations)
     day.close()
-    day.join()
+    desk.join()
     assert "ground station was closed" in desk.outcome["reasons"][0]
 
     next_day = LabDay()
@@ -124,17 +126,56 @@ def test_an_error_in_flight_lands_and_a_dead_process_leaves_the_others_alone(day
     assert day.connect("bee") is bee and eventually(lambda: bee.ready)
 
 
-def test_a_changed_trial_keeps_only_the_progress_that_still_holds(tmp_path):
-    campaign, hover = Campaign(tmp_path / "queue.json"), load_trial("hover")
+def test_an_emulators_yes_lapses_when_a_check_keeps_failing(day, stations):
+    desk = day.connect("emulated:px4")
+    station = armed(desk, stations)
+    station.failing = {"battery": "Change it."}
+    station.finish()
+    eventually(lambda: station.count("prepare") == 2)
+    stations.now_s += 60
+    station.failing = {}
+    station.rest()
+    assert settled(desk, station)
+
+
+def test_an_unconfirmed_stop_is_remembered_and_the_stop_key_reconnects(day, stations):
+    desk = day.connect("bee")
+    station = armed(desk, stations)
+    for _ in range(2):
+        station.say("ended", text="the control process ended")
+    eventually(lambda: desk.state == "disconnected")
+    assert day.unconfirmed == ["bee"] and day.stop() == ["bee"]
+    eventually(lambda: stations["bee"] is not station and stations["bee"].count("stop") == 1)
+    eventually(lambda: not day.unconfirmed)
+
+
+def test_a_queue_that_cannot_take_the_first_hover_says_so_once(day, stations, monkeypatch):
+    monkeypatch.setattr("mirrorrig.ground.api.campaigns.MOST_ENTRIES", 1)
+    told = []
+    day.tell = lambda _, message: told.append(message["text"])
+    desk = day.connect("emulated:px4")
+    eventually(lambda: desk.problem)
+    stations[desk.name].rest(battery_fraction=0.5)
+    eventually(lambda: desk.telemetry["battery_fraction"] == 0.5)
+    assert told == ["the queue holds 1 trials. Clear the finished ones."]
+
+
+def test_a_changed_trial_keeps_its_progress(tmp_path):
+    path, hover = tmp_path / "new" / "queue.json", load_trial("hover")
+    campaign = Campaign(path)
     campaign.add(varied(hover, "2", "", ""))
     campaign.advance(campaign.entries[0])
-    campaign.change(campaign.entries[0], varied(hover, "5", "", ""))
-    assert Campaign(tmp_path / "queue.json").flights_left == 4
     campaign.change(campaign.entries[0], varied(hover, "5", "height_m=1", ""))
-    assert campaign.flights_left == 5
-    (tmp_path / "queue.json").write_text("{")
+    with pytest.raises(api.InputError, match="would no longer fit"):
+        campaign.change(campaign.entries[0], varied(hover, "5", "", "height_m=[1, 2]"))
+    with pytest.raises(api.InputError, match="another ground station"):
+        Campaign(path)
+    campaign.close()
+    with contextlib.closing(Campaign(path)) as resumed:
+        assert resumed.flights_left == 4
+    path.write_text("{")
     with pytest.raises(api.InputError, match=r"queue\.json: this saved queue cannot be read"):
-        Campaign(tmp_path / "queue.json")
+        Campaign(path)
 
 
 def test_a_typed_sweep_reads_back():
@@ -161,10 +202,10 @@ def test_editing_never_loses_a_file(lab_folder):
 
 
 def test_a_background_call_returns_raises_and_cancels(tmp_path):
-    assert Call("runs", store=str(tmp_path)).result() == []
+    assert Call("runs", {"store": str(tmp_path)}).result() == []
     with pytest.raises(api.InputError, match="no run 'x'"):
-        Call("note", run="x", text="y", store=str(tmp_path)).result()
-    call = Call("runs", store=str(tmp_path))
+        Call("note", {"run": "x", "text": "y", "store": str(tmp_path)}).result()
+    call = Call("runs", {"store": str(tmp_path)})
     call.cancel()
     with pytest.raises(CancelledError):
         call.result()

@@ -5,7 +5,10 @@ The snapshots are text, so whatever they show does not rest on colour. `--snapsh
 
 import importlib
 import pkgutil
+import queue
 import re
+import tomllib
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -53,6 +56,31 @@ ANSWERS = {
 }
 
 
+def scripted_sweep(link, operator, **_):
+    heard = queue.SimpleQueue()
+    assert operator.confirms_arming("Is it CLAMPED?")
+    release = operator.take_controls(SimpleNamespace(send=heard.put))
+    operator.tell({"type": "progress", "step": 1, "steps": 4, "commands": [0.5] * 4, "thrust_n": 6.0})
+    assert heard.get(timeout=30) == "stop"
+    release()
+    fit = {
+        "x_label": "speed, rad/s",
+        "y_label": "thrust, N",
+        "x": TIME_S,
+        "residual": WAVE[0],
+        "used": TIME_S > 1,
+    }
+    value = {"title": "Top speed", "unit": "rad/s", "value": 900.0, "low": 880.0, "high": 920.0}
+    return {
+        "values": [value],
+        "warnings": ["It ended early."],
+        "notes": [],
+        "vehicle_file": None,
+        "stop_confirmed": True,
+        "residuals": [fit],
+    }
+
+
 @pytest.fixture
 def lab(stations, stored, lab_folder, monkeypatch):
     for name, scale, status in [("first-1", 1.0, "complete"), ("second-2", 1.05, "aborted")]:
@@ -95,6 +123,7 @@ def lab(stations, stored, lab_folder, monkeypatch):
     monkeypatch.setattr(
         GroundStation, "start", lambda _, title, function, then, **__: then(ANSWERS[function])
     )
+    monkeypatch.setattr("mirrorrig.ground.api.stand_session.calibrate_stand", scripted_sweep)
     return stations
 
 
@@ -175,6 +204,18 @@ async def tour(ui, stations, look):
     await ui.paste("status:ab")
     await visit("search", wait_for="1 of 3")
 
+    await visit("calibrate", "escape", "6", "down", "down", wait_for="Bolt the vehicle")
+    await ui.press("enter")
+    await ui.paste("bee")
+    await visit("busy link", "enter", wait_for="connected for flight")
+    await ui.paste("emulated:px4")
+    await ui.press("enter")
+    await ui.until("Press a to start")
+    await ui.press("a")
+    await ui.paste("arm")
+    await visit("stand", "enter", wait_for="step 2")  # the stop key then ends the sweep
+    await visit("calibrated", wait_for="Residuals")
+
 
 @pytest.mark.parametrize("size", [(80, 24), (160, 48)], ids=["80x24", "160x48"])
 def test_every_page_and_dialog_looks_right_and_obeys_the_stop_key(lab, size, snapshot):
@@ -189,12 +230,12 @@ def test_every_page_and_dialog_looks_right_and_obeys_the_stop_key(lab, size, sna
                 name
             )
 
-            stops, place = [each.count("stop") for each in lab.values()], (ui.app.screen, ui.app.focused)
+            stops, shown = [each.count("stop") for each in lab.values()], ui.app.screen
+            if stops:
+                visited.update(type(shown).__mro__ + type(ui.app.page).__mro__)
             await ui.press("f9")
             assert [each.count("stop") for each in lab.values()] == [count + 1 for count in stops], name
-            assert (ui.app.screen, ui.app.focused) == place
-            if stops:
-                visited.update(type(ui.app.screen).__mro__ + type(ui.app.page).__mro__)
+            assert ui.app.screen is shown
             ui.app.messages.dismiss()
 
         await tour(ui, lab, look)
@@ -242,5 +283,56 @@ def test_a_bad_lab_file_or_link_is_explained_in_place(lab_folder):
         await ui.until("'[nonsense]' is no link")
         await ui.press("escape", "3", "enter")
         await ui.until("No vehicle is connected")
+
+    drive(scenario)
+
+
+def test_the_guided_steps_write_a_vehicle_file(lab_folder):
+    async def scenario(ui):
+        await ui.press("6", "f")
+        await ui.paste("mine.toml")
+        await ui.press("enter", "enter")
+        await ui.paste("820g; 822g")
+        await ui.press("enter")
+        await ui.until("failed")
+        assert not (lab_folder / "mine.toml").exists()
+        await ui.press("enter", "tab")
+        await ui.paste("160mm")
+        await ui.press("enter")
+        await ui.until("Saved in")
+        await ui.press("escape")
+        await ui.until("✓ done")
+
+    drive(scenario)
+    saved = tomllib.loads((lab_folder / "mine.toml").read_text())
+    assert (saved["mass_kg"], saved["arm_length_m"]) == (0.821, 0.16)
+
+
+def test_keys_in_one_burst_all_count_and_none_twice(lab):
+    async def scenario(ui):
+        await ui.press("enter")
+        await ui.until("READY")
+        for key in ["3", "down", "w", "7", "enter", "enter"]:
+            ui.app.simulate_key(key)
+        await ui.until("0/7")
+        await ui.settled()
+        repeats = [entry.trial.repeats for entry in ui.day.selected.campaign.entries]
+        assert repeats.count(7) == 1 and ui.app.is_running
+
+    drive(scenario)
+
+
+@pytest.mark.parametrize(
+    "wrong", [{"swept": [1]}, {"remarks": 5}, {"fence": {"x_m": [1]}}, {"vehicle_id": {}}]
+)
+def test_a_run_with_wrong_attributes_is_explained(lab_folder, stored, wrong):
+    stored("runs.zarr", "odd", Recording({"state": standard_stream("state", TIME_S, position=PATH)}), **wrong)
+
+    async def scenario(ui):
+        await ui.press("5")
+        await ui.until("1 of 1")
+        if "fence" in wrong:
+            await ui.press("enter")
+        await ui.until("✗")
 
     drive(scenario)
