@@ -122,7 +122,7 @@ class Airframe:
 
     def drive_motors(self, commands: ArrayLike) -> None:
         """Set the motors directly, from 0 to 1: off, idle or overridden. It also clears the integrators."""
-        self._mode, self._command = "direct", np.zeros(4) + commands
+        self._mode, self._command = "direct", np.full(4, commands, float)
 
     def fly_position(
         self,
