@@ -19,6 +19,7 @@ AT_REST = {
     "state": "idle",
     "time_s": 0.0,
     "position": [0.0, 0.0, 0.0],
+    "heading_rad": 0.0,
     "mocap_position": None,
     "battery_fraction": 0.87,
     "link_quality": 0.98,
@@ -53,7 +54,14 @@ class ScriptedStation:
         self.say("telemetry", **AT_REST | {"run": self.run, "checks": checks} | changes)
 
     def fly(self, **fields):
-        usual = {"wanted": None, "trial_s": None, "motors": None, "reasons": [], "advice": None}
+        usual = {
+            "wanted": None,
+            "trial_s": None,
+            "motors": None,
+            "reasons": [],
+            "advice": None,
+            "tuning": None,
+        }
         self.say("telemetry", **AT_REST | usual | {"run": self.run, "state": "trial"} | fields)
 
     def finish(self, status="complete", reasons=()):

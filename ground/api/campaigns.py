@@ -119,7 +119,7 @@ class Campaign:
         )
         if before != after:
             raise InputError(
-                f"its first {entry.done} flights are flown, and would no longer fit. Queue this as a new trial."
+                f"its first {entry.done} flights are flown, and would no longer fit. Queue it anew."
             )
         self._replace(entry, [Entry(trial=trial, done=entry.done)])
 

@@ -8,9 +8,11 @@ from functools import cached_property
 from ...logs.store import Store, run_id
 from ...models.core.errors import InputError
 from ...models.core.events import NEEDS
+from ...rig.safety.fence import Fence
 from ...rig.trials.trial import Trial
-from .arguments import Json, one_of
+from .arguments import Json, PathLike, one_of
 from .importing import vehicle_attributes
+from .rehearsal_check import RehearsalCheck
 from .station import ControlProcessEndedError, Station, Target
 
 
@@ -29,7 +31,10 @@ def check_payloads(flights: Sequence[Trial], target: Target) -> None:
 
 
 class Cockpit:
-    def __init__(self, station: Station, told: Json, target: Target, store: Store) -> None:
+    def __init__(
+        self, station: Station, told: Json, target: Target, store: Store, models: PathLike | None
+    ) -> None:
+        self._models = models and str(models)
         self.station, self.target, self.store = station, target, store
         self.link, self.vehicle, self.identity = target.entry.link, target.vehicle, told["identity"]
         self.emulated: bool = self.identity["emulator_port"] is not None
@@ -88,6 +93,23 @@ class Cockpit:
         self.station.send("prepare", orders=orders)
         return run
 
+    def rehearsal_of(self, trial: Trial, telemetry: Json, overruled: bool = False) -> RehearsalCheck | None:
+        """From where it stands now, not yet run. A first hover has nothing to be rehearsed on."""
+        if not self.has_hovered:
+            return None
+        board, fence = {key: self.identity[key] for key in ("kind", "serial")}, self.target.lab.fence
+        arguments = {
+            "trial": trial.model_dump(mode="json", exclude_none=True),
+            "vehicle": vehicle_attributes(self.vehicle)["vehicle"],
+            "airframe": board | {"emulated": self.emulated},
+            "fence": (fence or Fence().around(telemetry["position"])).model_dump(mode="json"),
+            "take_off": telemetry["position"],
+            "heading_rad": telemetry["heading_rad"],
+            "models": self._models,
+            "store": str(self.store.path),
+        }
+        return RehearsalCheck(arguments, overruled)
+
     def arming_question(self, trial: Trial) -> str:
         what = f"the {'EMULATED' if self.emulated else 'REAL'} {self.identity['kind']} on {self.link}"
         lab = self.target.lab
@@ -95,13 +117,13 @@ class Cockpit:
         seen = "motion capture" if lab.mocap and self.target.entry.body else "no motion capture"
         return f"Arm {what} and fly {trial.name} at {trial.height_m:g} m, with {fence} and {seen}?"
 
-    def fly(self, run: str, tell: Callable[[Json], None]) -> Json:
+    def fly(self, run: str, rehearsal: RehearsalCheck | None, tell: Callable[[Json], None]) -> Json:
         """Arm, and pass on each message until the motors are off. Returns how it went."""
         reasons = [
             "contact with the control process was lost in flight; "
             "it, or else the vehicle itself, lands or stops"
         ]
-        self.station.send("confirm", run=run)
+        self.station.send("confirm", run=run, attributes=rehearsal.attributes() if rehearsal else {})
         try:
             for message in self.station.messages():
                 if message["type"] == "finished":

@@ -3,7 +3,7 @@
 import math
 import threading
 
-CARRIES_FOR_S = 15.0  # between flights: an estimator settles, and the next flight is rehearsed
+CARRIES_FOR_S = 15.0  # between flights: an estimator settles
 
 
 class Consent:
@@ -22,7 +22,8 @@ class Consent:
         with self._lock:
             self._run, self._further_flights = None, 0
 
-    def landed(self, now_s: float) -> None:
+    def hold(self, now_s: float) -> None:
+        """Count the wait from now: it has just landed, or is still being rehearsed."""
         self._until_s = now_s + CARRIES_FOR_S
 
     def use(self, ready_run: str | None, now_s: float) -> bool | None:

@@ -17,6 +17,7 @@ from .consent import Consent
 from .flying import FIRST_HOVER
 from .listing import note
 from .live_trace import LiveTrace
+from .rehearsal_check import RehearsalCheck
 from .station import ControlProcessEndedError, Target, connected
 
 LOOK_UP_EVERY_S = 0.05
@@ -54,6 +55,7 @@ class Desk:
         self.cockpit: Cockpit | None = None
         self.telemetry: Json | None = None
         self.prepared: Prepared | None = None
+        self.rehearsal: RehearsalCheck | None = None  # of the prepared flight
         self.flying: Prepared | None = None
         self.outcome: Json | None = None  # of the last flight
         self.prompts: list[str] = []
@@ -64,6 +66,7 @@ class Desk:
         self._lab, self._models, self._tell, self._attended = lab, models, tell, attended
         self._requests: queue.SimpleQueue[Callable[[Cockpit], None]] = queue.SimpleQueue()
         self._consent = Consent()
+        self._rehearsed: Prepared | None = None
         self._refused: Entry | None = None
         self._closing = self._stop_owed = False
         self._heard_s = 0.0
@@ -90,7 +93,8 @@ class Desk:
 
     @property
     def checks(self) -> list[Json]:
-        return (self.telemetry or {}).get("checks", [])
+        onboard, rehearsal = (self.telemetry or {}).get("checks", []), self.rehearsal
+        return [*onboard, rehearsal.as_check()] if onboard and rehearsal else onboard
 
     @property
     def ready(self) -> bool:
@@ -98,7 +102,8 @@ class Desk:
         if not (telemetry and prepared and upcoming) or self.flying or self.stale_s:
             return False
         current = telemetry["run"] == prepared.run and upcoming.entry is prepared.flight.entry
-        return current and telemetry["state"] == "idle" and all(each["ok"] for each in telemetry["checks"])
+        passes = telemetry["state"] == "idle" and all(each["ok"] for each in self.checks)
+        return current and passes and self._rehearsed is prepared
 
     @property
     def closed(self) -> bool:
@@ -206,6 +211,7 @@ class Desk:
                 self._notice(self.problem, "problem")
             self.cockpit = self.prepared = self.flying = self.telemetry = self._refused = None
             self._consent.withdraw()
+            self._drop_rehearsal()
             self._stop_owed = False
             self._reconnect.wait()
             self._reconnect.clear()
@@ -216,7 +222,7 @@ class Desk:
         self.trace.describe(self.target.vehicle)
         with connected(self.target, self._store, shadow=True, models=self._models) as (station, told):
             station.attended = self._attended
-            self.cockpit = cockpit = Cockpit(station, told, self.target, self._store)
+            self.cockpit = cockpit = Cockpit(station, told, self.target, self._store, self._models)
             if self._stop_owed:
                 self.stop()
             while self.target.emulator and cockpit.wrong_settings:
@@ -243,6 +249,7 @@ class Desk:
         with contextlib.suppress(queue.Empty):
             self._requests.get_nowait()(cockpit)
         self._prepare(cockpit)
+        self._rehearse(cockpit)
 
     def _prepare(self, cockpit: Cockpit) -> None:
         upcoming = self.campaign.upcoming
@@ -257,6 +264,27 @@ class Desk:
             self.problem, self._refused = "", None
             run = cockpit.prepare(upcoming.trial, upcoming.swept, self.faults, note="")
             self.prepared = Prepared(run, upcoming, cockpit.arming_question(upcoming.trial))
+
+    def _rehearse(self, cockpit: Cockpit) -> None:
+        """Once the other checks pass, and again if the vehicle is moved."""
+        prepared, telemetry = self.prepared, self.telemetry
+        if self._rehearsed is not prepared:
+            self._drop_rehearsal()
+        if not (prepared and telemetry and telemetry["run"] == prepared.run and self._stands_still):
+            return
+        moved = self.rehearsal is not None and not self.rehearsal.holds_at(telemetry)
+        if (self._rehearsed is None or moved) and all(each["ok"] for each in telemetry["checks"]):
+            self._drop_rehearsal()
+            self.rehearsal, self._rehearsed = cockpit.rehearsal_of(prepared.flight.trial, telemetry), prepared
+            if self.rehearsal:
+                self.rehearsal.run_beside()
+        if self.rehearsal and self.rehearsal.pending:
+            self._consent.hold(time.monotonic())
+
+    def _drop_rehearsal(self) -> None:
+        self._rehearsed, rehearsal, self.rehearsal = None, self.rehearsal, None
+        if rehearsal:
+            rehearsal.cancel()
 
     @property
     def _stands_still(self) -> bool:
@@ -273,8 +301,11 @@ class Desk:
                     self.trace.add(message)
                 elif {"link", "autopilot"} <= {each["name"] for each in self.checks if each["ok"]}:
                     self.stop_unconfirmed = False
+            case "alarm":
+                self.trace.alarms = [*self.trace.alarms, message["cause"]]
+                self._notice(f"ALARM: {message['cause']}.", "problem")
             case "placed":
-                self.trace.start(message)
+                self.trace.start(message, self.rehearsal and self.rehearsal.told)
                 self._tell(self, message)
             case "prompt":
                 self.prompts = [*self.prompts, message["text"]]
@@ -284,10 +315,10 @@ class Desk:
 
     def _fly(self, cockpit: Cockpit, prepared: Prepared) -> None:
         self.flying = prepared
-        outcome = cockpit.bring_home(cockpit.fly(prepared.run, self._hear))
+        outcome = cockpit.bring_home(cockpit.fly(prepared.run, self.rehearsal, self._hear))
         self.outcome, self.prompts, self.prepared = outcome, [], None
         self.stop_unconfirmed = not outcome["stop_confirmed"]
-        self._consent.landed(time.monotonic())
+        self._consent.hold(time.monotonic())
         try:
             if outcome["status"] == "complete":
                 self.campaign.advance(prepared.flight.entry)

@@ -1,5 +1,6 @@
 """Flying a trial on a real or an emulated vehicle."""
 
+import contextlib
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from ...rig.trials.trial import Trial, load_trial
 from .arguments import Json, PathLike, checked_seed
 from .cockpit import Cockpit, check_payloads, parse_faults
 from .operators import Operator
+from .rehearsal_check import RehearsalCheck
 from .station import Target, connected
 
 CHECKS_SETTLE_S = 5.0  # an estimator takes a moment
@@ -24,6 +26,7 @@ def fly(
     *,
     yes: bool = False,
     set_parameters: bool = False,
+    despite_rehearsal: bool = False,
     inject: Sequence[str] = (),
     values: Mapping[str, Any] | None = None,
     from_flight: int = 1,
@@ -58,8 +61,8 @@ def fly(
     with connected(
         target, opened, shadow=True, emulated_mocap=freezes, models=models, seed=checked_seed(seed)
     ) as (station, told):
-        cockpit = Cockpit(station, told, target, opened)
-        campaign = _Campaign(cockpit, operator or Operator(), int(yes), faults, note)
+        cockpit = Cockpit(station, told, target, opened, models)
+        campaign = _Campaign(cockpit, operator or Operator(), int(yes), faults, note, despite_rehearsal)
         campaign.see_to_settings(set_parameters)
         results = []
         if target.emulator and planned.control == "rates" and not cockpit.has_hovered:
@@ -97,6 +100,7 @@ class _Campaign:
     confirmations: int
     faults: tuple[str, ...]
     note: str
+    despite_rehearsal: bool
 
     def see_to_settings(self, allowed: bool) -> None:
         """An emulator that this command started is ours to set. Any other needs the operator's word."""
@@ -109,14 +113,15 @@ class _Campaign:
         """Refuse now what would only be refused after the first hover."""
         self._await_checks(self.cockpit.prepare(trial, {}, self.faults, self.note, as_if_hovered=True))
 
-    def _await_checks(self, run: str) -> None:
+    def _await_checks(self, run: str) -> Json:
+        """Returns the telemetry in which they pass."""
         deadline_s = None
         while True:
             telemetry = self.cockpit.station.wait_for("telemetry", lambda message: message["run"] == run)
             deadline_s = deadline_s or time.monotonic() + CHECKS_SETTLE_S
             failing = [each for each in telemetry["checks"] if not each["ok"]]
             if not failing:
-                return
+                return telemetry
             placed = all(each["name"] not in ("estimator", "link", "motion capture") for each in failing)
             final = [each for each in failing if each["name"] in FINAL_CHECKS + ("fence",) * placed]
             if final or time.monotonic() > deadline_s:
@@ -124,6 +129,14 @@ class _Campaign:
                     f"{each['name'].capitalize()}: {each['problem']}" for each in final or failing
                 )
                 raise InputError(f"{self.cockpit.link}: not armed. {problems}")
+
+    def _rehearse(self, trial: Trial, telemetry: Json) -> RehearsalCheck | None:
+        if rehearsal := self.cockpit.rehearsal_of(trial, telemetry, self.despite_rehearsal):
+            rehearsal.run_here()
+            if not (check := rehearsal.as_check())["ok"]:
+                raise InputError(f"{self.cockpit.link}: not armed. Rehearsal: {check['problem']}")
+            self.operator.tell({"type": "notice", "text": f"Rehearsal: {check['says']}"})
+        return rehearsal
 
     def _confirm(self, trial: Trial) -> None:
         if self.confirmations:
@@ -136,14 +149,14 @@ class _Campaign:
 
     def fly(self, trial: Trial, swept: Json) -> Json:
         run = self.cockpit.prepare(trial, swept, self.faults, self.note)
-        self._await_checks(run)
+        rehearsal = self._rehearse(trial, self._await_checks(run))
         self._confirm(trial)
         self.operator.tell(
             {"type": "notice", "text": f"Flying {trial.name}{f' with {swept}' if swept else ''}."}
         )
         release = self.operator.take_controls(self.cockpit.station)
         try:
-            outcome = self.cockpit.fly(run, self.operator.tell)
+            outcome = self.cockpit.fly(run, rehearsal, self.operator.tell)
         finally:
             release()
         outcome = self.cockpit.bring_home(outcome)
@@ -152,6 +165,7 @@ class _Campaign:
             "trial": trial.name,
             "swept": swept,
             "position_rmse_m": None,
+            "rehearsal": None,
             "mirror": None,
             "report": None,
         }
@@ -159,6 +173,7 @@ class _Campaign:
 
 def _analyzed(outcome: Json, operator: Operator, **options: Any) -> Json:
     from .analysis import analyze
+    from .rehearsal_results import score_rehearsal
     from .tracking import tracking_error
 
     store, run = Store(options["store"]), outcome["run"]
@@ -169,4 +184,12 @@ def _analyzed(outcome: Json, operator: Operator, **options: Any) -> Json:
         analysis = analyze(run, **options)
     except InputError as error:  # the flight itself stands
         analysis = {"skipped": [str(error)]}
-    return analysis | tracking_error(store.read(run))
+    flown, scored = store.read(run), None
+    with contextlib.suppress(InputError):  # it ended before its trial began
+        rehearsed = flown.attributes.get("rehearsed")
+        scored = rehearsed and score_rehearsal(run, rehearsed["run"], store=store.path)
+    return (
+        analysis
+        | tracking_error(flown)
+        | {"rehearsal": scored and {key: scored[key] for key in scored if key != "curves"}}
+    )

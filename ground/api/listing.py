@@ -28,6 +28,8 @@ def _listed(run: Mapping[str, Any]) -> Json:
         remarks = [trial.get("notes"), run.get("operator_note"), *(run.get("remarks") or ())]
         reasons = [run.get("error")] if run["status"] == "damaged" else run.get("reasons") or ()
         return shown | {
+            "is_rehearsal": "rehearsal" in run,
+            "rehearsed": dict(run.get("rehearsed") or {}).get("run"),
             "trial_name": trial.get("name"),
             "swept": dict(run.get("swept") or {}),
             "remarks": [str(each) for each in remarks if each],

@@ -25,6 +25,10 @@ class LiveTrace:
     def __init__(self) -> None:
         self.path, self.fence = np.empty((0, 3)), None
         self.advice: Json | None = None
+        self.tuning: Json | None = None
+        self.alarms: list[str] = []  # the envelope watch's
+        self._rehearsed: Json | None = None
+        self._trial_from_s: float | None = None
         self._rows: deque[tuple[float, ...]] = deque(maxlen=KEPT_MESSAGES)
         self._start_s: float | None = None
         self._advised_s = self._now_s = 0.0
@@ -33,7 +37,8 @@ class LiveTrace:
     def describe(self, vehicle: Vehicle | None) -> None:
         self.nominal = nominal_readings(vehicle)
 
-    def start(self, placed: Json) -> None:
+    def start(self, placed: Json, rehearsed: Json | None) -> None:
+        self._rehearsed, self._trial_from_s, self.alarms, self.tuning = rehearsed, None, [], None
         self.path, self.fence = np.array(placed["path"]), placed["fence"]
         self.advice = self._start_s = None
         self._rows.clear()
@@ -45,6 +50,9 @@ class LiveTrace:
         error_m = math.dist(wanted, position) if wanted and telemetry["state"] in TRACKING else math.nan
         motors = telemetry["motors"] or [math.nan] * 4
         self._rows.append((self._now_s - self._start_s, *position, error_m, *motors, telemetry["lateness_s"]))
+        self.tuning = telemetry["tuning"]
+        if telemetry["trial_s"] is not None:
+            self._trial_from_s = self.elapsed_s - telemetry["trial_s"]
         if telemetry["advice"] and telemetry["state"] in TRACKING:
             self.advice, self._advised_s = telemetry["advice"], self._now_s
 
@@ -55,6 +63,14 @@ class LiveTrace:
     @property
     def advice_age_s(self) -> float:
         return self._now_s - self._advised_s
+
+    def predicted_error(self) -> tuple[FloatArray, FloatArray, FloatArray] | None:
+        """Once the trial has begun: times on the rows' clock, and the rehearsal's 90% band there, in m."""
+        rehearsed, from_s = self._rehearsed, self._trial_from_s
+        if rehearsed is None or from_s is None:
+            return None
+        band = rehearsed["curves"]["distance_m"]
+        return np.add(rehearsed["curves"]["time_s"], from_s), np.array(band["low"]), np.array(band["high"])
 
     def rows(self) -> FloatArray:
         """A row a message, with the columns named above."""

@@ -26,4 +26,4 @@ class Operator:
         return lambda: None
 
     def tell(self, message: Json) -> None:
-        """Called with each "telemetry", "prompt", "notice" and "finished" message. It must return at once."""
+        """Called with each "telemetry", "prompt", "alarm", "notice" and "finished". It must not wait."""

@@ -60,6 +60,10 @@ def fly(
     set_parameters: Annotated[
         bool, Option("--set-parameters", help="Set the firmware parameters that safety needs.")
     ] = False,
+    despite_rehearsal: Annotated[
+        bool,
+        Option("--despite-rehearsal", help="Fly although the rehearsal expects the fence or the ground."),
+    ] = False,
     inject: Annotated[
         list[str] | None, Option(metavar="FAULT", help="Allow this fault of the trial on a real vehicle.")
     ] = None,
@@ -88,6 +92,7 @@ def fly(
             link,
             yes=yes,
             set_parameters=set_parameters,
+            despite_rehearsal=despite_rehearsal,
             inject=inject or (),
             values=parse_values(values or ()),
             from_flight=from_flight,

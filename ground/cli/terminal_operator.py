@@ -62,6 +62,8 @@ class TerminalOperator(Operator):
         match message["type"]:
             case "notice":
                 self._say(message["text"])
+            case "alarm":
+                self._say(f"\a!!! ALARM: {message['cause']}.")
             case "prompt":
                 self._say(f"\a>>> {message['text']}, then press Enter.")
             case "finished":

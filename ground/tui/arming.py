@@ -20,7 +20,7 @@ NO_VEHICLE = "No vehicle is connected. Choose one on page 1."
 
 
 def why_not_ready(desk: "Desk") -> str:
-    failing = [each["name"] for each in desk.checks if not each["ok"]]
+    failing = [each["name"] for each in desk.checks if not each["ok"] and not each.get("pending")]
     restart = "; r restarts the emulator" * bool(desk.target.emulator and desk.outcome)
     reasons: Mapping[str, object] = {
         "it is flying": desk.flying,
@@ -30,6 +30,7 @@ def why_not_ready(desk: "Desk") -> str:
         "its queue is empty; add a trial on page 3": desk.campaign.upcoming is None,
         "its data is stale": desk.stale_s,
         f"these checks fail: {', '.join(failing)}{restart}": failing,
+        "it is being rehearsed": desk.rehearsal and desk.rehearsal.pending,
     }
     return next(
         (reason for reason, holds in reasons.items() if holds), desk.problem or "it is being prepared"

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...models.core.arrays import FloatArray
 from ..api.arguments import Json
-from .sheet import Curve, Drawing, Marker, Range
+from .sheet import Band, Curve, Drawing, Marker, Range
 from .text import figure
 
 ROTORS = ("FR", "RR", "RL", "FL")
@@ -26,12 +26,17 @@ def top_view(
 
 
 def tracking(
-    time_s: FloatArray, error_m: FloatArray, now_m: float, span: Range, cursor_s: float | None = None
+    time_s: FloatArray,
+    error_m: FloatArray,
+    now_m: float,
+    span: Range,
+    cursor_s: float | None = None,
+    predicted: Sequence[FloatArray] | None = None,
 ) -> Drawing:
-    curves = [
-        Curve(time_s, 100 * error_m, label=f"{figure(100 * float(now_m), '.0f'):>4} cm")
-    ]  # as wide as a motor's
-    return Drawing(curves, x_range=span, y_includes=(0, 2), cursor_x=cursor_s, empty="not in a trial")
+    label = f"{figure(100 * float(now_m), '.0f'):>4} cm"  # as wide as a motor's, so that their times line up
+    band = Band(predicted[0], 100 * predicted[1], 100 * predicted[2]) if predicted else None
+    curves = [Curve(time_s, 100 * error_m, label=label)]
+    return Drawing(curves, band, x_range=span, y_includes=(0, 2), cursor_x=cursor_s, empty="not in a trial")
 
 
 def motors(

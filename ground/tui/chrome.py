@@ -35,6 +35,8 @@ def state_of(desk: "Desk") -> Content:
         return plain("STOP UNCONFIRMED", ALARM)
     if desk.stale_s:
         return plain(f"STALE {state}" if desk.flying else "STALE", ALARM)
+    if desk.flying and desk.trace.alarms:
+        return plain(f"ALARM {state}", ALARM)
     if state in QUIET or state == "ready":
         return plain(state, MUTED if state in QUIET else GOOD)
     troubled = state not in AS_PLANNED or (desk.telemetry or {}).get("reasons")

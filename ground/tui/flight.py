@@ -71,7 +71,11 @@ class FlightPage(VehiclePage):
         span = (max(newest[TIME] - SHOWN_S, 0.0), max(newest[TIME], SHOWN_S))
         fence, symbol = trace.fence if self._whole_fence else None, "?" if desk.stale_s else "●"
         panels.top_view.draw(charts.top_view(rows[:, POSITION], trace.path, fence, newest[POSITION], symbol))
-        panels.tracking.draw(charts.tracking(time_s, rows[:, ERROR], newest[ERROR], span))
+        predicted = trace.predicted_error()
+        panels.tracking.border_title = "Tracking error, cm" + ", in ░ its rehearsal" * bool(predicted)
+        panels.tracking.draw(
+            charts.tracking(time_s, rows[:, ERROR], newest[ERROR], span, predicted=predicted)
+        )
         panels.motors.draw(charts.motors(time_s, 100 * rows[:, MOTORS], 100 * newest[MOTORS], span))
 
 
@@ -104,4 +108,7 @@ def _status(desk: "Desk", rows: FloatArray) -> Iterator[Content]:
         yield vitals(desk)
     if flying and told.get("reasons"):
         yield plain(f"✗ {'; '.join(told['reasons'])}", BAD)
+    if flying and (tuning := desk.trace.tuning):
+        gains = "lateral {lateral_frequency_rad_s:.1f}, vertical {vertical_frequency_rad_s:.1f} rad/s"
+        yield labelled("Gains", f"{gains.format_map(tuning['gains'])} · {tuning['word']}")
     yield from last_outcome(desk)

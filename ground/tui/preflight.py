@@ -25,6 +25,7 @@ class PreflightPage(VehiclePage):
     BINDINGS: ClassVar = [
         Binding("s", "settings", "Settings", tooltip="Set the firmware parameters that safety needs"),
         Binding("i", "faults", "Faults", tooltip="Allow the trial's faults on a real vehicle, by name"),
+        Binding("o", "overrule", "Overrule", tooltip="Allow the next flight although its rehearsal says no"),
     ]
 
     def compose(self) -> ComposeResult:
@@ -68,12 +69,26 @@ class PreflightPage(VehiclePage):
         for each in sorted(desk.checks, key=lambda each: each["ok"]):
             if desk.stale_s and each["ok"]:
                 yield plain(f"? stale {each['name']}", WARNING)
-            elif each["ok"]:
-                yield joined(plain("✓ ok    ", GOOD), each["name"])
-            else:
-                reason = plain(each["problem"]).wrap(max(self._checks.size.width - NAME_COLUMNS, 20))
-                yield joined(plain(f"✗ FAIL  {each['name']}".ljust(NAME_COLUMNS), BAD), reason[0])
-                yield from (joined(" " * NAME_COLUMNS, line) for line in reason[1:])
+                continue
+            mark, style = (
+                ("✓ ok", GOOD)
+                if each["ok"]
+                else ("… wait", WARNING)
+                if each.get("pending")
+                else ("✗ FAIL", BAD)
+            )
+            words = plain(each["problem"] or each.get("says", ""), MUTED * each["ok"])
+            lines = words.wrap(max(self._checks.size.width - NAME_COLUMNS, 20)) if words else [words]
+            yield joined(plain(f"{mark:8}", style), f"{each['name']:{NAME_COLUMNS - 8}}", lines[0])
+            yield from (joined(" " * NAME_COLUMNS, line) for line in lines[1:])
+
+    def action_overrule(self) -> None:
+        if (rehearsal := self.desk.rehearsal) is None or rehearsal.as_check()["ok"]:
+            raise InputError("No rehearsal stands in the way.")
+        lines = [rehearsal.summary, "This holds for this one flight, and its run records the verdict."]
+        self.app.push_screen(
+            Question("Fly despite the rehearsal?", lines, lambda: setattr(rehearsal, "overruled", True))
+        )
 
     def action_settings(self) -> None:
         desk = self.desk

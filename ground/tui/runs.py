@@ -78,13 +78,16 @@ class RunsPage(Page):
 
     def _filter(self) -> None:
         try:
-            found = matching(self._flights, self.query_one(Input).value)
+            search = self.query_one(Input).value
+            # Each flight has a rehearsal, so they are listed only when asked for.
+            listed = [run for run in self._flights if not run["is_rehearsal"] or "rehears" in search.lower()]
+            found = matching(listed, search)
         except InputError as error:
             self._rows.border_subtitle = plain(f"✗ {error}", BAD)
             return
         chosen = self._rows.current["id"] if self._rows.current and self._rows.cursor else None
         self._rows.fill(found, next((index for index, run in enumerate(found) if run["id"] == chosen), 0))
-        self._rows.border_subtitle = f"{len(found)} of {len(self._flights)}"
+        self._rows.border_subtitle = f"{len(found)} of {len(listed)}"
 
     def on_input_changed(self) -> None:
         self._filter()

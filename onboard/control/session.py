@@ -200,6 +200,7 @@ class Session:
         self.sortie.supervisor.stop(reason)
 
     def _confirm(self, sortie: Sortie, message: Message) -> None:
+        sortie.plan.orders.attributes.update(message.get("attributes", {}))
         if message.get("run") != sortie.plan.orders.run or self._leaving or not sortie.confirm():
             problems = [f"{each.name}: {each.problem}" for each in sortie.checks() if not each.ok]
             raise InputError(" ".join(["not armed.", *problems]))

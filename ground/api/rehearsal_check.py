@@ -1,0 +1,80 @@
+"""The rehearsal, as one of the checks before a flight."""
+
+import math
+import threading
+from collections.abc import Callable
+
+from ...models.core.errors import InputError
+from .arguments import Json
+from .background import Call, CancelledError
+
+MOVED_M, TURNED_RAD = 0.1, 0.3  # past these it is rehearsed again
+OVERRULE = "To fly all the same, give --despite-rehearsal, or press o in the ground station."
+
+
+class RehearsalCheck:
+    """It fails only on a no-go that rests on a real decoding. With no flight to go on, it advises."""
+
+    def __init__(self, arguments: Json, overruled: bool = False) -> None:
+        self.arguments, self.overruled = arguments, overruled
+        self.told: Json | None = None
+        self.problem = ""
+        self._call: Call | None = None
+
+    def run_here(self) -> None:
+        from .rehearsing import rehearse
+
+        self._run(lambda: rehearse(**self.arguments))
+
+    def run_beside(self) -> None:
+        """In a process of its own. Returns at once."""
+        self._call = Call("rehearse", self.arguments)
+        threading.Thread(target=self._run, args=(self._call.result,), daemon=True).start()
+
+    def _run(self, work: Callable[[], Json]) -> None:
+        try:
+            self.told = work()
+        except (InputError, OSError) as error:
+            self.problem = str(error)
+        except CancelledError:
+            pass
+
+    def cancel(self) -> None:
+        if self._call:
+            self._call.cancel()
+
+    @property
+    def pending(self) -> bool:
+        return self.told is None and not self.problem
+
+    def holds_at(self, telemetry: Json) -> bool:
+        turned_rad = math.remainder(telemetry["heading_rad"] - self.arguments["heading_rad"], math.tau)
+        moved_m = math.dist(telemetry["position"], self.arguments["take_off"])
+        return moved_m <= MOVED_M and abs(turned_rad) <= TURNED_RAD
+
+    @property
+    def summary(self) -> str:
+        if (told := self.told) is None:
+            return f"Not rehearsed: {self.problem}" if self.problem else "Rehearsing on its latest ensemble."
+        error_cm = (f"{100 * told['position_rmse_m'][edge]:.1f}" for edge in ("median", "low", "high"))
+        parts = ["Expect an RMSE of {} cm ({} to {}).".format(*error_cm), told["reason"], *told["notes"]]
+        return " ".join(parts + [f"There is {told['basis']}."] * (told["source_run"] is None))
+
+    def as_check(self) -> Json:
+        told = self.told
+        refuses = told is not None and not told["go"] and told["source_run"] is not None
+        if self.overruled or not (refuses or self.pending):
+            return {
+                "name": "rehearsal",
+                "ok": True,
+                "problem": "",
+                "says": "Overruled. " * refuses + self.summary,
+            }
+        problem = f"{told['reason']} {OVERRULE}" if told else self.summary
+        return {"name": "rehearsal", "ok": False, "problem": problem, "pending": self.pending}
+
+    def attributes(self) -> Json:
+        """For the flight's run."""
+        if self.told is None:
+            return {}
+        return {"rehearsed": {"run": self.told["rehearsal"], "go": self.told["go"]}}
