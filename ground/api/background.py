@@ -5,13 +5,19 @@ import subprocess
 import sys
 import tempfile
 import threading
-from typing import Any
+from typing import IO, Any
 
 from ...models.core.errors import InputError
 from ...models.core.progress import Progress, quietly
 from ...onboard.channel import Channel, standard_channel
 from ...onboard.priority import give_way
 from .arguments import Json
+
+
+def last_line(complaints: IO[bytes]) -> str:
+    """Of a child process's standard error, which goes to a file so that it cannot write over a screen."""
+    complaints.seek(0)
+    return "".join(complaints.read().decode(errors="replace").strip().splitlines()[-1:])
 
 
 class CancelledError(Exception):
@@ -46,9 +52,9 @@ class Call:
                 return self._await(channel, progress)
             except EOFError:
                 status = process.wait()
-                complaints.seek(0)
-                said = complaints.read().decode(errors="replace").strip().splitlines()[-1:]
-                raise InputError(" ".join([f"{self.function} ended with status {status}.", *said])) from None
+                raise InputError(
+                    f"{self.function} ended with status {status}. {last_line(complaints)}"
+                ) from None
             finally:
                 process.kill()
                 process.wait()

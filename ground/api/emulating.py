@@ -4,13 +4,16 @@ import contextlib
 import json
 import subprocess
 import sys
+import tempfile
 from collections.abc import Callable, Iterator, Sequence
+from typing import IO, NamedTuple
 
 from ...models.core.errors import InputError
 from ...models.core.events import parse_event
 from ...models.quadrotor.vehicle_file import load_vehicle
 from ...rig.emulators.kinds import KINDS
 from .arguments import Json, PathLike, checked_seed, one_of
+from .background import last_line
 
 # Our own command, under this interpreter. -P keeps a `mirrorrig` folder in the working directory out of it.
 OWN_COMMAND = (sys.executable, "-P", "-m", "mirrorrig.ground.cli")
@@ -52,11 +55,30 @@ def emulate(
         emulator.serve(stopped)
 
 
+class EmulatorProcess(NamedTuple):
+    kind: str
+    process: subprocess.Popen[bytes]
+    complaints: IO[bytes]
+
+    def __call__(self) -> str:
+        """Wait for its URI."""
+        assert self.process.stdout is not None
+        if not (line := self.process.stdout.readline()):
+            raise InputError(f"the emulated {self.kind} did not start: {last_line(self.complaints)}")
+        return json.loads(line)["link"]
+
+    @property
+    def lifeline(self) -> int:
+        """A file descriptor. If we die, the emulator lasts as long as any process that inherited it."""
+        assert self.process.stdin is not None
+        return self.process.stdin.fileno()
+
+
 @contextlib.contextmanager
 def emulator_process(
     kind: str, vehicle: PathLike, models: PathLike | None, seed: int
-) -> Iterator[Callable[[], str]]:
-    """Start an emulator that ends with this process. Yields a function that waits for its URI."""
+) -> Iterator[EmulatorProcess]:
+    """Start an emulator that ends with this process."""
     words = [
         *OWN_COMMAND,
         "emulate",
@@ -68,17 +90,13 @@ def emulator_process(
     ]
     words += [f"--models={models}"] if models else []
     # In a session of its own, so that Ctrl-C lands the vehicle and does not make it vanish.
-    with subprocess.Popen(
-        words, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True
-    ) as process:
-
-        def uri() -> str:
-            assert process.stdout is not None
-            if not (line := process.stdout.readline()):
-                raise InputError(f"the emulated {kind} did not start; its message is above.")
-            return json.loads(line)["link"]
-
+    with (
+        tempfile.TemporaryFile() as complaints,
+        subprocess.Popen(
+            words, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=complaints, start_new_session=True
+        ) as process,
+    ):
         try:
-            yield uri
+            yield EmulatorProcess(kind, process, complaints)
         finally:
             process.kill()

@@ -18,8 +18,9 @@ from ...rig.emulators.kinds import KINDS
 from ...rig.links.schemes import link_class_for
 from ...rig.trials.lab import Lab, LabVehicle
 from .arguments import Json, PathLike, one_of
+from .background import last_line
 from .companion import Companion
-from .emulating import OWN_COMMAND, emulator_process
+from .emulating import OWN_COMMAND, EmulatorProcess, emulator_process
 from .scanning import lab_at
 
 BEAT_S = 0.1
@@ -33,8 +34,8 @@ class ControlProcessEndedError(InputError):
 class Station:
     """Beats are sent only while someone waits here and is `attended`, so a station that hangs lands it."""
 
-    def __init__(self, companion: Companion | None) -> None:
-        words = companion.words("onboard") if companion else [*OWN_COMMAND, "onboard"]
+    def __init__(self, companion: Companion | None, command: str, emulator: EmulatorProcess | None) -> None:
+        words = companion.words(command) if companion else [*OWN_COMMAND, command]
         self.attended: Callable[[], bool] = lambda: True
         self._companion = companion
         # Not our terminal: if that froze, a message to it would freeze the control loop.
@@ -47,6 +48,7 @@ class Station:
                 stdout=subprocess.PIPE,
                 stderr=self._complaints,
                 start_new_session=True,
+                pass_fds=[emulator.lifeline] if emulator else [],  # so that it can land if we die
             )
         except OSError as error:
             raise InputError(f"{words[0]}: {error.strerror}. Install it.") from None
@@ -80,11 +82,10 @@ class Station:
 
     def _why_it_ended(self) -> str:
         status = self.process.wait()
-        self._complaints.seek(0)
-        said = self._complaints.read().decode(errors="replace")
         if self._companion:
-            return str(self._companion.explain(status, said))
-        return " ".join([f"the control process ended with status {status}.", *said.strip().splitlines()[-1:]])
+            self._complaints.seek(0)
+            return str(self._companion.explain(status, self._complaints.read().decode(errors="replace")))
+        return f"the control process ended with status {status}. {last_line(self._complaints)}".strip()
 
     def wait_for(self, kind: str, wanted: Callable[[Message], bool] = lambda _: True) -> Message:
         for message in self.messages(ANSWER_TIMEOUT_S):
@@ -184,6 +185,6 @@ def connected(
             if target.emulator
             else None
         )
-        station = stack.enter_context(contextlib.closing(Station(companion)))
+        station = stack.enter_context(contextlib.closing(Station(companion, "onboard", uri)))
         station.send("connect", connection=connection | ({"link": uri()} if uri else {}))
         yield station, station.wait_for("connected")

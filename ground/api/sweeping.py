@@ -4,7 +4,6 @@ import contextlib
 import time
 from collections.abc import Callable
 from datetime import UTC, datetime
-from typing import cast
 
 from ...logs.store import Store, run_id
 from ...models.core.errors import InputError
@@ -12,8 +11,7 @@ from ...rig.links.load_cell import NO_LOAD_CELL
 from ...rig.links.room import LOOPBACK
 from ...rig.trials.stand_trial import StandTrial
 from .arguments import Json
-from .companion import Companion
-from .emulating import OWN_COMMAND, emulator_process
+from .emulating import emulator_process
 from .importing import vehicle_attributes
 from .operators import Operator
 from .station import ANSWER_TIMEOUT_S, ControlProcessEndedError, Station, Target
@@ -22,21 +20,6 @@ STAND_COMMAND = "onboard-stand"
 CHECKS_SETTLE_S = 6.0  # opening its port restarts many a load cell's Arduino
 QUIET_S, MOST_QUIET_SPELLS = 0.5, 6
 UNCONFIRMED = "THE MOTORS MAY STILL BE TURNING: nothing confirmed that they stopped. Cut their power."
-
-
-class _StandProcess:
-    """Has a `Station` start the stand's control process, here or on the companion."""
-
-    def __init__(self, companion: Companion | None) -> None:
-        self._companion = companion
-
-    def words(self, *_: str) -> list[str]:
-        return self._companion.words(STAND_COMMAND) if self._companion else [*OWN_COMMAND, STAND_COMMAND]
-
-    def explain(self, status: int, said: str) -> object:
-        if self._companion:
-            return self._companion.explain(status, said)
-        return " ".join([f"the control process ended with status {status}.", *said.strip().splitlines()[-1:]])
 
 
 def run_sweep(
@@ -72,7 +55,7 @@ def run_sweep(
             emulator_process(target.emulator, target.vehicle_source or "", None, seed)
         )
         # However this block is left, the end of its input stops the motors, and closing waits for that.
-        station = stack.enter_context(contextlib.closing(Station(cast(Companion, _StandProcess(companion)))))
+        station = stack.enter_context(contextlib.closing(Station(companion, STAND_COMMAND, uri or None)))
         station.attended = attended
         station.send("connect", orders=orders | ({"link": uri()} if uri else {}))
         told = station.wait_for("connected")

@@ -21,6 +21,8 @@ def register(app: typer.Typer) -> None:
 class StandOperator(TerminalOperator):
     """On a stand there is nothing to land: the first Ctrl-C stops."""
 
+    INTERRUPTING = "Ctrl-C stops the motors."
+
     def tell(self, message: Json) -> None:
         if message["type"] == "progress":
             level, thrust_n = max(message["commands"]), message["thrust_n"]
@@ -30,9 +32,6 @@ class StandOperator(TerminalOperator):
             self._say("; ".join([f"Sweep {message['status']}", *message["reasons"]]) + ".")
         else:
             super().tell(message)
-
-    def _say(self, text: str) -> None:
-        super()._say(text.replace("Ctrl-C lands, and a second Ctrl-C stops", "Ctrl-C stops"))
 
 
 def stand(

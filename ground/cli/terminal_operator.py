@@ -16,6 +16,8 @@ LAND_WORDS = ("l", "land")
 
 
 class TerminalOperator(Operator):
+    INTERRUPTING = "Ctrl-C lands, and a second Ctrl-C stops the motors."
+
     def __init__(self) -> None:
         self._interactive = sys.stdin is not None and sys.stdin.isatty()
         self._answers: queue.SimpleQueue[str] = queue.SimpleQueue()
@@ -47,10 +49,7 @@ class TerminalOperator(Operator):
         self._controls, self._shown = controls, ""
         before = signal.signal(signal.SIGINT, on_interrupt)
         self._listen()
-        self._say(
-            "Ctrl-C lands, and a second Ctrl-C stops the motors."
-            + " Type a note and press Enter to record it." * self._interactive
-        )
+        self._say(self.INTERRUPTING + " Type a note and press Enter to record it." * self._interactive)
 
         def release() -> None:
             self._controls = None

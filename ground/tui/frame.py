@@ -1,5 +1,6 @@
 """What holds the pages: showing them, keeping them fresh, and passing keys and work to and fro."""
 
+import gc
 import importlib
 import threading
 import time
@@ -38,6 +39,9 @@ def _import_ahead() -> None:
     """After the first frame, so that opening a page in flight does not hold up the screen."""
     for module in ("..api.desk", *(f".{name}" for name in TABS), ".replay"):
         importlib.import_module(module, __package__)
+    # Commands put off collecting garbage, but a whole day cannot. What is imported need not be walked again.
+    gc.freeze()
+    gc.set_threshold(2000)
 
 
 class Frame(App[None], inherit_bindings=False):
