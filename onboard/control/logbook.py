@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from ...logs.store import Recorder, Store
+from ...models.quadrotor.settings import OuterGains
 from ...rig.links.link import SAMPLE_LAYOUT, Link, PositionSetpoint, RateSetpoint, Sample
 from ...rig.safety.supervisor import Action
 from ..advisor.client import ADVICE_UNITS
@@ -15,6 +16,20 @@ LAYOUT = SAMPLE_LAYOUT | {
     "setpoint": {"thrust": 1, "rates": 3},
     "health": {"lateness": 1, "link_quality": 1, "battery_fraction": 1},
     "advice": dict.fromkeys(ADVICE_UNITS, 3),
+}
+# Only in a flight that is tuned online: the gains in force, and each of the tuner's updates.
+TUNING_LAYOUT = {
+    "gains": dict.fromkeys(OuterGains.widths(), 1),
+    "tuner": {"advised_gains": len(OuterGains.widths()), "expected_errors": 3, "verdict": 1, "cpu_time": 1},
+}
+TUNING_UNITS = {
+    **{
+        f"gains/{name}": units
+        for name, units in zip(OuterGains.widths(), OuterGains.column_units(), strict=True)
+    },
+    "tuner/advised_gains": ", ".join(OuterGains.column_units()),
+    "tuner/expected_errors": "m, rad, rad/s",
+    "tuner/cpu_time": "s",
 }
 UNITS = {"setpoint/rates": "rad/s", "health/lateness": "s"} | {
     f"advice/{name}": units for name, units in ADVICE_UNITS.items()
@@ -32,6 +47,7 @@ class Logbook:
         link: Link,
         start_s: float,
         latent_size: int,
+        tuned: bool = False,
     ) -> None:
         self.start_s, self._link = start_s, link
         described = {
@@ -42,7 +58,8 @@ class Logbook:
             "autopilot": dataclasses.asdict(link.identity),
         }
         layout = LAYOUT | ({"shadow": {"latent": latent_size}} if latent_size else {})
-        self.recorder = Recorder(store, run, {**attributes, **described}, layout, units=UNITS)
+        layout |= TUNING_LAYOUT if tuned else {}
+        self.recorder = Recorder(store, run, {**attributes, **described}, layout, units=UNITS | TUNING_UNITS)
 
     def add(self, stream: str, time_s: float, values: Sequence[float]) -> None:
         self.recorder.add(stream, time_s - self.start_s, values)

@@ -9,6 +9,7 @@ from ...models.core.references import HOVER_HEIGHT_M, REFERENCE_RATE_HZ, Referen
 from ...models.core.signals import GRAVITY_M_S2
 from ...models.core.toml_files import Table
 from ...models.quadrotor.parameters import command_for_thrust, thrust_for_command
+from ...models.quadrotor.settings import OuterGains
 from ...models.quadrotor.tracker import Tracker
 from ...rig.links.link import LEARNED_FULL_THRUST_M_S2, Link, PositionSetpoint, RateSetpoint, Setpoint, Vector
 from ...rig.safety.checks import Check, check, fence_check
@@ -86,6 +87,9 @@ class Plan:
         """Centre the path above the take-off point, along the world's axes, from the vehicle's heading."""
         self._placed = self._path.moved(self._shift(take_off), heading_rad)
         self._tracker = Tracker(self.trial.outer_gains(), self._placed)
+
+    def set_gains(self, gains: OuterGains) -> None:
+        self._tracker.set_gains(gains)
 
     @property
     def reference(self) -> Reference:

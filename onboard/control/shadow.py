@@ -26,7 +26,11 @@ class Shadow:
         self._unbroken, self._ticks = False, 0
 
     def step(
-        self, now_s: float, imu: Sequence[float] | None, commands: Sequence[float] | None
+        self,
+        now_s: float,
+        imu: Sequence[float] | None,
+        commands: Sequence[float] | None,
+        trial_s: float | None,
     ) -> list[float] | None:
         """One tick. Give None for what is missing or stale, or while on the ground. Returns the latent."""
         if imu is None or commands is None or not math.isfinite(sum(imu) + sum(commands)):
@@ -40,5 +44,5 @@ class Shadow:
         latent = self._adapter.latent(self._adapter.split_outputs(outputs))[0].tolist()
         self._unbroken, self._ticks = True, self._ticks + 1
         if self._ticks % DECODE_EVERY_TICKS == 0:
-            self.advisor.ask(now_s, latent)
+            self.advisor.ask(now_s, latent, trial_s)
         return latent

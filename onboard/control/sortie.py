@@ -9,7 +9,7 @@ from typing import Any
 from ...logs.store import Store
 from ...models.core.clock import Clock
 from ...models.core.errors import InputError
-from ...rig.links.link import Link, PositionSetpoint, Sample, Setpoint
+from ...rig.links.link import Link, PositionSetpoint, RateSetpoint, Sample, Setpoint
 from ...rig.links.room import Room
 from ...rig.safety.checks import Check, vehicle_checks
 from ...rig.safety.supervisor import POWERED, Action, Order, State, Supervisor
@@ -21,6 +21,7 @@ from .logbook import Logbook
 from .plan import Plan
 from .senses import Senses
 from .shadow import Shadow
+from .tuning import Tuning
 
 LEAD_IN_S = 0.5  # of rest, kept from before the go-ahead
 FRESH_S = 0.05
@@ -45,6 +46,7 @@ class Sortie:
         self.happenings: Happenings | None = None
         self.wanted: PositionSetpoint | None = None
         self.advice: Message | None = None
+        self.tuning: Tuning | None = None
         self._link, self._senses, self._clock, self._store, self._shadow, self._prompt = (
             link,
             senses,
@@ -57,6 +59,8 @@ class Sortie:
         self._ticked_s = self._trial_from_s = clock.now_s()
         self._state, self._ticks, self._ground_m = State.IDLE, 0, 0.0
         self._trial_ran_through = False
+        if shadow:
+            shadow.advisor.expect(plan.orders.run, plan.trial)
 
     def trial_s(self, now_s: float) -> float | None:
         return now_s - self._trial_from_s if self.supervisor.state is State.TRIAL else None
@@ -86,8 +90,17 @@ class Sortie:
             attributes["model_hashes"] = self._shadow.hashes
         latent_size = self._shadow.latent_size if self._shadow else 0
         self.logbook = Logbook(
-            self._store, orders.run, attributes, link, self._clock.now_s() - LEAD_IN_S, latent_size
+            self._store,
+            orders.run,
+            attributes,
+            link,
+            self._clock.now_s() - LEAD_IN_S,
+            latent_size,
+            orders.trial.tunes_online,
         )
+        if orders.trial.tunes_online:
+            advisor = self._shadow and self._shadow.advisor
+            self.tuning = Tuning(orders.run, orders.trial.outer_gains(), self.logbook, advisor)
         self.logbook.add_samples(self._lead_in)
         room = None if link.identity.emulator_port is None else Room(link.identity.emulator_port)
         self.happenings = Happenings(
@@ -169,6 +182,10 @@ class Sortie:
                 logbook,
                 state in POWERED and view.position[2] - self._ground_m > SHADOW_ABOVE_M,
             )
+        if self.tuning and self.wanted and state is State.TRIAL and isinstance(action, RateSetpoint):
+            gains = self.tuning.tick(now_s, self._senses, samples, self.wanted, action)
+            if gains is not None:
+                self.plan.set_gains(gains)
 
     def _watch(self, now_s: float, shadow: Shadow, logbook: Logbook, airborne: bool) -> None:
         senses = self._senses
@@ -176,14 +193,15 @@ class Sortie:
             senses.newest[name].values if airborne and senses.age_s(name, now_s) <= FRESH_S else None
             for name in ("imu", "motors")
         )
-        if (latent := shadow.step(now_s, imu, motors and motors[:4])) is not None:
+        if (latent := shadow.step(now_s, imu, motors and motors[:4], self.trial_s(now_s))) is not None:
             logbook.add("shadow", now_s, latent)
-        for self.advice in shadow.advisor.advice(now_s):
-            logbook.add(
-                "advice",
-                self.advice["time_s"],
-                [value for name in ADVICE_UNITS for value in self.advice["intervals"][name]],
-            )
+        for message in shadow.advisor.advice(now_s):
+            if message["type"] == "advice":
+                self.advice = message
+                intervals = [value for name in ADVICE_UNITS for value in message["intervals"][name]]
+                logbook.add("advice", message["time_s"], intervals)
+            elif message["type"] == "gains" and self.tuning:
+                self.tuning.hear(message)
 
     def finish(self) -> dict[str, Any]:
         """Close the run, once the supervisor is done. Returns how it went."""

@@ -4,6 +4,7 @@ from ...rig.links.link import Link, Vector
 from ...rig.safety.checks import vehicle_checks
 from ...rig.safety.faults import STATE_TIMEOUT_S
 from ...rig.safety.supervisor import State
+from ...rig.safety.view import heading_rad
 from ..advisor.client import ADVICE_EXPIRES_S
 from ..channel import Message
 from .plan import Plan
@@ -21,6 +22,7 @@ def telemetry(link: Link, senses: Senses, sortie: Sortie | None, now_s: float) -
         "state": str(state),
         "time_s": now_s,
         "position": view.position,
+        "heading_rad": heading_rad(view.attitude),
         "mocap_position": None if view.mocap_age_s is None else view.mocap_position,
         "battery_fraction": view.battery_fraction,
         "link_quality": view.status.quality,
@@ -39,6 +41,7 @@ def telemetry(link: Link, senses: Senses, sortie: Sortie | None, now_s: float) -
         "motors": senses.newest["motors"].values[:4] if motors_fresh else None,
         "reasons": list(sortie.supervisor.reasons),
         "advice": advice if advice and now_s - advice["time_s"] <= ADVICE_EXPIRES_S else None,
+        "tuning": sortie.tuning and sortie.tuning.as_json(),
     }
 
 
