@@ -95,7 +95,6 @@ class GroundStation(Frame, inherit_bindings=False):
 
     def action_next_vehicle(self) -> None:
         self.day.select_next()
-        self.refresh_bindings()
         self._tick()
 
     def action_acknowledge(self) -> None:
@@ -165,7 +164,6 @@ class GroundStation(Frame, inherit_bindings=False):
             self.page.opened()
 
     def _hear(self, desk: "Desk", message: Json) -> None:
-        self.refresh_bindings()
         if message["type"] == "finished":
             reasons = "".join(f"; {reason}" for reason in message["reasons"])
             self.say(f"{desk.name}: flight {message['status']}{reasons}.", message["status"] != "complete")

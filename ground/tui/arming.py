@@ -124,7 +124,6 @@ class VehiclePage(Page):
 
     def action_pause(self) -> None:
         self.desk.pause()
-        self.refresh_bindings()
         when = "pauses once it has landed" if self.desk.flying else "is paused"
         self.station.say(f"{self.desk.name} {when}. Change the battery, and resume with r.")
 

@@ -80,6 +80,25 @@ class Tabs(Readout):
         self.show(joined(*tabs, gap=" " * (self.size.width >= 100)))
 
 
+class Keys(Readout):
+    """The bottom line. Textual's own footer keeps every key that it has ever shown in memory."""
+
+    def update(self) -> None:
+        shown = {
+            each.binding.action: each for each in self.screen.active_bindings.values() if each.binding.show
+        }
+        keys = (
+            clickable(
+                joined(
+                    plain(self.app.get_key_display(binding), "bold $text-accent"), f" {binding.description}"
+                ),
+                f"simulate_key('{binding.key}')",
+            )
+            for _, binding, *_ in shown.values()
+        )
+        self.show(joined(*keys, gap=" " * (1 + (self.size.width >= 100))))
+
+
 class Messages(Readout):
     """Prompts stay until they are answered. Other news fades, and is kept in `journal`."""
 

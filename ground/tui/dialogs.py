@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import ClassVar, NamedTuple
 
+from textual._styles_cache import StylesCache
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Horizontal, Vertical, VerticalScroll
@@ -57,6 +58,9 @@ class Dialog(ModalScreen[None]):
 
     def action_close(self) -> None:
         self.attempt(lambda: None)
+
+    def on_unmount(self) -> None:
+        StylesCache.get_inner_outer.cache_clear()  # it would keep the lines of the last 1024 widgets alive
 
     def on_mount(self) -> None:
         """Now, so that no key is lost."""

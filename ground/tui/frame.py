@@ -11,11 +11,11 @@ from typing import Any
 from textual import events
 from textual.app import App, ComposeResult
 from textual.containers import Container
-from textual.widgets import Footer, Input, TextArea
+from textual.widgets import Input, TextArea
 
 from ..api.background import Call
 from ..api.lab_day import LabDay
-from .chrome import Messages, SafetyBar, Tabs
+from .chrome import Keys, Messages, SafetyBar, Tabs
 from .jobs import Job, Jobs
 from .page import Page
 from .terminal import WHERE_IS_THE_CURSOR, Presence, StationDriver
@@ -56,12 +56,11 @@ class Frame(App[None], inherit_bindings=False):
         self.theme, self.animation_level = "tokyo-night", "none"
         self.page: Page | None = None
         self._bar, self._tabs, self._pages = SafetyBar(), Tabs(), Container(id="pages")
-        self.messages, self.jobs = Messages(), Jobs()
+        self.messages, self.jobs, self._keys = Messages(), Jobs(), Keys()
         self._offered: dict[str, tuple[str, dict[str, Any]]] = {}
 
     def compose(self) -> ComposeResult:
-        yield from (self._bar, self._tabs, self._pages, self.messages, self.jobs)
-        yield Footer(show_command_palette=False, compact=True)
+        yield from (self._bar, self._tabs, self._pages, self.messages, self.jobs, self._keys)
 
     async def on_mount(self) -> None:
         await self.action_show("vehicles")
@@ -85,6 +84,7 @@ class Frame(App[None], inherit_bindings=False):
         self._bar.update(self.day)
         self.messages.update(self.day)
         self.jobs.update()
+        self._keys.update()
         if self.page:
             self._tabs.update(TABS, self.page.TAB or self.page.id or "")
             self.attempt(self.page.tick)

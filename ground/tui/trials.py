@@ -52,9 +52,6 @@ class TrialsPage(VehiclePage):
     def opened(self) -> None:
         self._library.fill(trial_files())
 
-    def on_descendant_focus(self) -> None:
-        self.refresh_bindings()
-
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action in ON_QUEUE + ON_LIBRARY:
             return self._queue.has_focus == (action in ON_QUEUE)

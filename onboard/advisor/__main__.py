@@ -1,4 +1,4 @@
-"""The advisor process: `python -m mirrorrig.onboard.advisor MODELS`. Latents in; vehicles and gains out."""
+"""The advisor process: `python -m mirrorrig.onboard.advisor MODELS`. Latents in; advice and alarms out."""
 
 import sys
 from pathlib import Path
@@ -8,46 +8,63 @@ import numpy as np
 from ...models.ensemble.decoding import load_decoder
 from ...models.ensemble.estimates import INTERVAL
 from ...models.ensemble.members import MEMBERS
+from ...models.ensemble.watch import EnvelopeWatch
 from ...rig.trials.trial import Trial
-from ..channel import standard_channel
+from ..channel import Channel, Message, standard_channel
 from ..priority import give_way
 from .readings import readings
 from .tuning import LiveTuner
 
 
+class Adviser:
+    def __init__(self, channel: Channel, models: Path) -> None:
+        self._channel, self._models = channel, models
+        self._decoder, self._watch = load_decoder(models), EnvelopeWatch()
+        self._tuner: LiveTuner | None = None
+
+    def hear(self, messages: list[Message]) -> None:
+        """If it has fallen behind, the watch still sees every row, but only the newest latent is decoded."""
+        newest = None
+        for message in messages:
+            if message["type"] == "latent":
+                newest, rows = message, np.array(message["rows"])
+                if alarm := self._watch.feed(rows[:, 0], rows[:, 1:4], rows[:, 4:7], rows[:, 7:]):
+                    self._channel.send("alarm", time_s=alarm.time_s, cause=alarm.cause)
+            elif message["type"] == "loop" and self._tuner:
+                self._tuner.hear(message)
+            elif message["type"] == "flight":
+                newest = None
+                self._begin(message["run"], Trial.model_validate(message["trial"]))
+        if newest:
+            self._advise(newest)
+
+    def _begin(self, run: str, trial: Trial) -> None:
+        self._watch.reset()
+        self._tuner = LiveTuner(run, trial, self._decoder, self._models) if trial.tunes_online else None
+
+    def _advise(self, asked: Message) -> None:
+        members, outside_range = self._decoder.sample(np.array([asked["latent"]]), MEMBERS, seed=0)
+        dynamics = members.dynamics()
+        self._watch.set_members(dynamics)
+        told = readings(dynamics, asked["thrust_linearity"])
+        self._channel.send(
+            "advice",
+            droppable=True,
+            time_s=asked["time_s"],
+            intervals={name: np.quantile(values, INTERVAL).tolist() for name, values in told.items()},
+            outside_training_range=bool(outside_range[0]),
+        )
+        if self._tuner and (answer := self._tuner.update(asked)):
+            self._channel.send("gains", droppable=True, **answer)
+
+
 def main() -> None:
     channel = standard_channel()
     give_way(5)
-    decoder = load_decoder(sys.argv[1])
-    tuner = None
+    adviser = Adviser(channel, Path(sys.argv[1]))
     while not channel.ended:
         channel.arrived.wait()
-        latents = []
-        for message in channel.receive():
-            if message["type"] == "latent":
-                latents.append(message)
-            elif message["type"] == "loop" and tuner:
-                tuner.hear(message)
-            elif message["type"] == "flight":
-                trial, latents = Trial.model_validate(message["trial"]), []
-                tuner = (
-                    LiveTuner(message["run"], trial, decoder, Path(sys.argv[1]))
-                    if trial.tunes_online
-                    else None
-                )
-        for newest in latents[-1:]:
-            members, outside_range = decoder.sample(np.array([newest["latent"]]), MEMBERS, seed=0)
-            told = readings(members.dynamics(), newest["thrust_linearity"])
-            intervals = {name: np.quantile(values, INTERVAL).tolist() for name, values in told.items()}
-            channel.send(
-                "advice",
-                droppable=True,
-                time_s=newest["time_s"],
-                intervals=intervals,
-                outside_training_range=bool(outside_range[0]),
-            )
-            if tuner and (answer := tuner.update(newest)):
-                channel.send("gains", droppable=True, **answer)
+        adviser.hear(channel.receive())
 
 
 if __name__ == "__main__":

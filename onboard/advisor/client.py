@@ -42,13 +42,17 @@ class Advisor:
         """Name the flight that the next latents come from."""
         self._channel.send("flight", run=run, trial=trial.model_dump(mode="json", exclude_none=True))
 
-    def ask(self, time_s: float, latent: Sequence[float], trial_s: float | None) -> None:
+    def ask(
+        self, time_s: float, latent: Sequence[float], trial_s: float | None, rows: list[list[float]]
+    ) -> None:
+        """Each of the `rows` since the last time has its time, gyro, accelerometer and motor commands."""
         self._channel.send(
             "latent",
             droppable=True,
             time_s=time_s,
             trial_s=trial_s,
             latent=latent,
+            rows=rows,
             thrust_linearity=self._thrust_linearity,
         )
 
@@ -56,9 +60,11 @@ class Advisor:
         self._channel.send("loop", droppable=True, **samples)
 
     def advice(self, now_s: float) -> list[Message]:
-        """Messages of type `advice`, about the vehicle, and `gains`, from the tuner. None is stale."""
+        """The vehicle's `advice` and the tuner's `gains`, unless stale, and the watch's `alarm`."""
         return [
-            message for message in self._channel.receive() if now_s - message["time_s"] <= ADVICE_EXPIRES_S
+            message
+            for message in self._channel.receive()
+            if message["type"] == "alarm" or now_s - message["time_s"] <= ADVICE_EXPIRES_S
         ]
 
     def close(self) -> None:

@@ -267,5 +267,5 @@ class Session:
             self._clock,
             Store(settings.store),
             self._shadow,
-            lambda text: self._ground.send("prompt", text=text),
+            self._ground.send,
         )

@@ -23,7 +23,8 @@ class Shadow:
 
     def reset(self) -> None:
         self._state = self._adapter.initial_state(1)
-        self._unbroken, self._ticks = False, 0
+        self._unbroken = False
+        self._rows: list[list[float]] = []  # since the last latent, for the envelope watch
 
     def step(
         self,
@@ -42,7 +43,9 @@ class Shadow:
         )
         outputs, self._state = self._adapter.step(self._adapter.join_inputs(signals), self._state)
         latent = self._adapter.latent(self._adapter.split_outputs(outputs))[0].tolist()
-        self._unbroken, self._ticks = True, self._ticks + 1
-        if self._ticks % DECODE_EVERY_TICKS == 0:
-            self.advisor.ask(now_s, latent, trial_s)
+        self._unbroken = True
+        self._rows.append([now_s, *imu, *commands])
+        if len(self._rows) == DECODE_EVERY_TICKS:
+            self.advisor.ask(now_s, latent, trial_s, self._rows)
+            self._rows = []
         return latent

@@ -27,6 +27,7 @@ LEAD_IN_S = 0.5  # of rest, kept from before the go-ahead
 FRESH_S = 0.05
 LINK_NOTED_EVERY_TICKS = 200
 SHADOW_ABOVE_M = 0.05
+WATCHED = (State.HOVERING, State.TRIAL, State.HOLDING)  # near the ground no model holds
 
 
 class Sortie:
@@ -38,7 +39,7 @@ class Sortie:
         clock: Clock,
         store: Store,
         shadow: Shadow | None,
-        prompt: Callable[[str], None],
+        tell: Callable[..., None],
     ) -> None:
         self.plan = plan
         self.supervisor = Supervisor(plan.trial.height_m)
@@ -47,13 +48,13 @@ class Sortie:
         self.wanted: PositionSetpoint | None = None
         self.advice: Message | None = None
         self.tuning: Tuning | None = None
-        self._link, self._senses, self._clock, self._store, self._shadow, self._prompt = (
+        self._link, self._senses, self._clock, self._store, self._shadow, self._tell = (
             link,
             senses,
             clock,
             store,
             shadow,
-            prompt,
+            tell,
         )
         self._lead_in: deque[Sample] = deque(maxlen=1000)
         self._ticked_s = self._trial_from_s = clock.now_s()
@@ -104,7 +105,11 @@ class Sortie:
         self.logbook.add_samples(self._lead_in)
         room = None if link.identity.emulator_port is None else Room(link.identity.emulator_port)
         self.happenings = Happenings(
-            orders.trial.events, room, self._senses.injector, self.logbook, self._prompt
+            orders.trial.events,
+            room,
+            self._senses.injector,
+            self.logbook,
+            lambda text: self._tell("prompt", text=text),
         )
         return self.supervisor.confirm(True, fence)
 
@@ -202,6 +207,9 @@ class Sortie:
                 logbook.add("advice", message["time_s"], intervals)
             elif message["type"] == "gains" and self.tuning:
                 self.tuning.hear(message)
+            elif message["type"] == "alarm" and self.supervisor.state in WATCHED:
+                logbook.event(message["time_s"], "alarm", text=message["cause"])
+                self._tell("alarm", cause=message["cause"])
 
     def finish(self) -> dict[str, Any]:
         """Close the run, once the supervisor is done. Returns how it went."""
