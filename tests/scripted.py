@@ -28,6 +28,24 @@ AT_REST = {
     "rates": {"imu": {"asked_hz": 100, "achieved_hz": 99.0}},
 }
 
+REHEARSED = {
+    "rehearsal": "rehearsal-1",
+    "source_run": "hover-1",
+    "basis": "from hover-1",
+    "go": True,
+    "reason": "0% of the models touch the fence.",
+    "notes": [],
+    "fence_chance": 0.0,
+    "position_rmse_m": {"low": 0.02, "median": 0.03, "high": 0.05},
+    "peak_error_m": {"low": 0.03, "median": 0.05, "high": 0.08},
+    "saturated_share": {"low": 0.0, "median": 0.0, "high": 0.01},
+    "flights": [{}],
+    "curves": {
+        "time_s": [0.0, 4.0, 10.0],
+        "distance_m": {"low": [0.0, 0.01, 0.01], "median": [0.01, 0.03, 0.03], "high": [0.02, 0.06, 0.05]},
+    },
+}
+
 
 class ScriptedStation:
     def __init__(self, target):

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
-from functools import cached_property
 
 from ...logs.store import Store, run_id
 from ...models.core.errors import InputError
@@ -40,6 +39,7 @@ class Cockpit:
         self.emulated: bool = self.identity["emulator_port"] is not None
         self._wrong_settings: list[Json] = told["wrong_settings"]
         self.changed_settings: list[Json] = []
+        self.last_flight = self._find_last_flight()
 
     @property
     def wrong_settings(self) -> list[Json]:
@@ -54,17 +54,22 @@ class Cockpit:
         changes = (f"{each['name']} from {each['actual']:g} to {each['needed']:g}" for each in settings)
         return f"Set {', '.join(changes)}."
 
-    @cached_property
-    def has_hovered(self) -> bool:
-        """Whether this board, under this vehicle file, has measured its hover thrust in a whole flight."""
+    def _find_last_flight(self) -> str | None:
+        """The newest whole flight of this board, under this vehicle file, that measured its hover thrust."""
         name = self.vehicle.name if self.vehicle else None
-        return any(
-            run["status"] == "complete"
+        flights = (
+            (run["created"], run["id"])
+            for run in self.store.each_run()
+            if run["status"] == "complete"
             and run.get("hover_thrust")
             and (run["emulated"], run["vehicle_id"]) == (self.emulated, name)
             and all(run["autopilot"][key] == self.identity[key] for key in ("kind", "serial"))
-            for run in self.store.each_run()
         )
+        return max(flights, default=("", None))[1]
+
+    @property
+    def has_hovered(self) -> bool:
+        return self.last_flight is not None
 
     def prepare(
         self, trial: Trial, swept: Json, faults: Sequence[str], note: str, as_if_hovered: bool = False
@@ -97,18 +102,20 @@ class Cockpit:
         """From where it stands now, not yet run. A first hover has nothing to be rehearsed on."""
         if not self.has_hovered:
             return None
+        planned = {"trial": trial.model_dump(mode="json", exclude_none=True)}
+        places = {"models": self._models, "store": str(self.store.path)}
+        return RehearsalCheck(planned | places | self.placing(telemetry), overruled)
+
+    def placing(self, telemetry: Json) -> Json:
+        """Which machine stands where, as `rehearse` takes it."""
         board, fence = {key: self.identity[key] for key in ("kind", "serial")}, self.target.lab.fence
-        arguments = {
-            "trial": trial.model_dump(mode="json", exclude_none=True),
+        return {
             "vehicle": vehicle_attributes(self.vehicle)["vehicle"],
             "airframe": board | {"emulated": self.emulated},
             "fence": (fence or Fence().around(telemetry["position"])).model_dump(mode="json"),
             "take_off": telemetry["position"],
             "heading_rad": telemetry["heading_rad"],
-            "models": self._models,
-            "store": str(self.store.path),
         }
-        return RehearsalCheck(arguments, overruled)
 
     def arming_question(self, trial: Trial) -> str:
         what = f"the {'EMULATED' if self.emulated else 'REAL'} {self.identity['kind']} on {self.link}"
@@ -128,7 +135,7 @@ class Cockpit:
             for message in self.station.messages():
                 if message["type"] == "finished":
                     if message["status"] == "complete" and message["hover_thrust"]:
-                        self.has_hovered = True
+                        self.last_flight = run
                     return {key: value for key, value in message.items() if key not in ("type", "version")}
                 tell(message)
         except ControlProcessEndedError as error:

@@ -2,9 +2,7 @@
 
 from pathlib import Path
 
-from ...logs.importers import ImportedLog, find_logs, read_log
-from ...logs.importers.column_map import read_column_map
-from ...logs.importers.formats import needs_columns
+from ...logs.importers import ImportedLog, read_log
 from ...logs.importers.onboard import join_log
 from ...logs.store import Store, run_id
 from ...logs.store.archive import is_archive, take_in_archive
@@ -15,6 +13,7 @@ from ...models.core.progress import Progress, quietly
 from ...models.core.signals import Recording
 from ...models.quadrotor.vehicle_file import Vehicle, load_vehicle
 from .arguments import Json, PathLike
+from .folders import each_log_in
 
 
 def vehicle_attributes(vehicle: Vehicle | None) -> Json:
@@ -86,25 +85,10 @@ def _summary(run: str, log_format: str, recording: Recording) -> Json:
 def _import_folder(
     folder: Path, column_map: Path | None, vehicle: Vehicle | None, opened: Store, progress: Progress
 ) -> Json:
-    if column_map is not None:
-        read_column_map(column_map)  # a bad one is not each file's fault
-    paths, imported, skipped = find_logs(folder), [], []
-    for index, path in enumerate(paths):
-        progress(f"Importing {path.name}", index / len(paths))
-        name = str(path.relative_to(folder))
-        try:
-            log = read_log(path, column_map if needs_columns(path) else None)
-        except InputError as error:
-            skipped.append({"file": name, "why": str(error)})
-        else:
-            imported.append({"file": name} | store_log(log, vehicle, opened))
-    if not imported:
-        why = (
-            f"none of its logs can be read. {skipped[0]['why']}"
-            if skipped
-            else "no flight log in it. Check the path."
-        )
-        raise InputError(f"{folder}: {why}")
+    def one(path: Path, columns: Path | None) -> Json:
+        return store_log(read_log(path, columns), vehicle, opened)
+
+    imported, skipped = each_log_in(folder, column_map, one, "Importing", progress)
     return {"runs": [each["run"] for each in imported], "imported": imported, "skipped": skipped}
 
 

@@ -140,7 +140,8 @@ def mirror_flight(flight: Flight, ensemble: str, fit_on: Sequence[Flight], plan:
         "uses_own_past": learned and not fit_on,
     }
     attributes = described | flight.identity()
-    name, store = run_id(f"mirror-{ensemble}", attributes), flight.settings.store
+    fitted_to = [other.identity() for other in fit_on] if learned else []  # they may gain onboard logs
+    name, store = run_id(f"mirror-{ensemble}", attributes, *fitted_to), flight.settings.store
     if name not in store:
         with flight.explaining():
             controller = _controller_of(flight) if plan.mode == "closed-loop" else None

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
+from textual.binding import Binding
 from textual.content import Content
 from textual.style import Style
 
@@ -84,9 +85,10 @@ class Keys(Readout):
     """The bottom line. Textual's own footer keeps every key that it has ever shown in memory."""
 
     def update(self) -> None:
-        shown = {
-            each.binding.action: each for each in self.screen.active_bindings.values() if each.binding.show
-        }
+        shown: dict[str, Binding] = {}
+        for _, binding, *_ in self.screen.active_bindings.values():
+            if binding.show:
+                shown.setdefault(binding.action, binding)  # the first of its keys
         keys = (
             clickable(
                 joined(
@@ -94,7 +96,7 @@ class Keys(Readout):
                 ),
                 f"simulate_key('{binding.key}')",
             )
-            for _, binding, *_ in shown.values()
+            for binding in shown.values()
         )
         self.show(joined(*keys, gap=" " * (1 + (self.size.width >= 100))))
 

@@ -32,6 +32,7 @@ TABS = {
     "flight": "Flight",
     "runs": "Runs",
     "calibrate": "Calibrate",
+    "tune": "Tune",
 }
 
 

@@ -34,8 +34,16 @@ class RunsPage(Page):
         Binding("c", "compare", "Compare", tooltip="Choose this run, and then another, to compare them"),
         Binding("o", "report", "Report", tooltip="Write this run's HTML report, and open it"),
         Binding("a", "analyze", "Analyze", tooltip="Decode and mirror this run"),
+        Binding("t", "tune", "Tune", tooltip="Rehearse and tune trials on this run's ensemble"),
+        Binding(
+            "b",
+            "robustness",
+            "Robustness",
+            show=False,
+            tooltip="Push its ensemble about, and open the result",
+        ),
         Binding("i", "import", "Import", tooltip="Import and analyze a log, or a folder of logs"),
-        Binding("n", "note", "Note", tooltip="Add a remark to this run"),
+        Binding("n", "note", "Note", show=False, tooltip="Add a remark to this run"),
         Binding("slash", "search", "Search", show=False, tooltip="Search and filter the runs"),
         Binding("r", "reload", "Reload", show=False, tooltip="Read the store again"),
         Binding("escape,down", "leave_search", show=False),
@@ -157,13 +165,23 @@ class RunsPage(Page):
             self.station.action_dismiss_messages()
             self.station.show_page("contrast", runs=(first["id"], run["id"]))
 
+    def action_tune(self) -> None:
+        if run := self._rows.current:
+            self.station.show_page("tune", run=run["id"])
+
+    def action_robustness(self) -> None:
+        self._open_page("Disturbing the ensemble", "robustness")
+
     def action_report(self) -> None:
+        self._open_page("Writing the report", "report")
+
+    def _open_page(self, title: str, function: str) -> None:
         def written(told: Json) -> None:
             open_in_browser(told["report"])
             self.station.say(f"Opening {told['report']}")
 
         if run := self._rows.current:
-            self.station.start("Writing the report", "report", written, run=run["id"], **self.day.places)
+            self.station.start(title, function, written, run=run["id"], **self.day.places)
 
     def action_analyze(self) -> None:
         if run := self._rows.current:

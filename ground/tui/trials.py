@@ -41,7 +41,7 @@ class TrialsPage(VehiclePage):
 
     def compose(self) -> ComposeResult:
         self.can_focus = False
-        self._library = Rows(_file_line, "Trials", id="library")
+        self._library = Rows(file_line, "Trials", id="library")
         self._queue = Rows(self._entry_line, "Queue", empty="Enter adds a trial here.", id="queue")
         self._details = Readout("Details", id="details")
         with Horizontal():
@@ -146,9 +146,11 @@ class TrialsPage(VehiclePage):
         self.desk.campaign.clear_finished()
 
 
-def _file_line(file: TrialFile, width: int) -> Content:
-    origin = plain("✗ invalid", BAD) if file.problem else plain("bundled" * file.bundled, MUTED)
-    return joined(fitted(file.path.stem, width - 10), " ", origin)
+def file_line(file: TrialFile, width: int, origin: bool = True) -> Content:
+    remark = (
+        plain(" ✗ invalid", BAD) if file.problem else plain(" bundled" * (file.bundled and origin), MUTED)
+    )
+    return joined(fitted(file.path.stem, width - remark.cell_length), remark)
 
 
 def _details(trial: Trial) -> Iterator[Content]:

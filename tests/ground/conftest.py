@@ -4,7 +4,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from scripted import ScriptedStation
+from mirrorrig.ground.api.rehearsal_check import RehearsalCheck
+from scripted import REHEARSED, ScriptedStation
 
 LAB = """
 [fence]
@@ -39,7 +40,7 @@ def stations(lab_folder, monkeypatch):
     from mirrorrig.ground.api import desk
 
     class Stations(dict):
-        now_s = 0.0
+        now_s, rehearsed = 0.0, REHEARSED
 
     opened = Stations()
 
@@ -52,4 +53,5 @@ def stations(lab_folder, monkeypatch):
     (lab_folder / "lab.toml").write_text(LAB)
     monkeypatch.setattr(desk, "connected", connected)
     monkeypatch.setattr(desk, "time", SimpleNamespace(monotonic=lambda: opened.now_s))
+    monkeypatch.setattr(RehearsalCheck, "run_beside", lambda check: setattr(check, "told", opened.rehearsed))
     return opened

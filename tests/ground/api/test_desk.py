@@ -138,6 +138,25 @@ def test_an_emulators_yes_lapses_when_a_check_keeps_failing(day, stations):
     assert settled(desk, station)
 
 
+def test_a_no_go_holds_until_it_is_overruled_for_that_place(day, stations):
+    stations.rehearsed = stations.rehearsed | {"go": False, "reason": "It hits the fence."}
+    desk = day.connect("bee")
+    eventually(lambda: desk.ready)
+    desk.queue(load_trial("step"))
+    station = armed(desk, stations)
+    station.finish()
+    first = eventually(lambda: desk.rehearsal)
+    assert not desk.ready and "hits the fence" in desk.checks[-1]["problem"]
+    first.overruled = True
+    assert desk.ready
+    station.rest(position=[0.5, 0.0, 0.0])
+    moved = eventually(lambda: desk.rehearsal not in (first, None) and desk.rehearsal)
+    assert not desk.ready and moved.arguments["take_off"] == [0.5, 0.0, 0.0]
+    moved.overruled = True
+    armed(desk, stations)
+    assert station.sent[-1][1]["attributes"] == {"rehearsed": {"run": "rehearsal-1", "go": False}}
+
+
 def test_an_unconfirmed_stop_is_remembered_and_the_stop_key_reconnects(day, stations):
     desk = day.connect("bee")
     station = armed(desk, stations)

@@ -19,7 +19,7 @@ from mirrorrig.ground.tui.dialogs import Dialog
 from mirrorrig.ground.tui.page import Page
 from mirrorrig.logs.store.events import events_stream
 from mirrorrig.models.core.signals import Recording, standard_stream
-from scripted import FENCE, drive
+from scripted import FENCE, REHEARSED, drive
 
 TIME_S = np.arange(141) / 10
 PATH = np.column_stack([np.sin(TIME_S / 2), np.sin(TIME_S) / 2, np.ones_like(TIME_S)])
@@ -36,7 +36,19 @@ ADVICE = {
     "outside_training_range": False,
 }
 WAVE = np.sin(TIME_S + np.arange(3)[:, None])
+PREDICTED = {
+    "position_rmse_m": REHEARSED["position_rmse_m"],
+    "position_error_m": REHEARSED["curves"]["distance_m"],
+}
 ANSWERS = {
+    "rehearse": REHEARSED,
+    "tune": {
+        "file": "trials/weak.toml",
+        "time_s": REHEARSED["curves"]["time_s"],
+        "old": PREDICTED | {"gains": {"lateral_frequency_rad_s": 2.1}},
+        "new": PREDICTED | {"gains": {"lateral_frequency_rad_s": 3.4}},
+        "notes": [],
+    },
     "predictions": {
         "run": "mirror-1",
         "ensemble": "refined",
@@ -51,7 +63,7 @@ ANSWERS = {
         "series": {
             "rate": {"units": "rad/s", "real": WAVE, "mean": 0.7 * WAVE, "low": WAVE - 1, "high": WAVE + 1}
         },
-    }
+    },
 }
 
 
@@ -205,7 +217,10 @@ async def tour(ui, stations, look):
     await ui.paste("status:ab")
     await visit("search", wait_for="1 of 3")
 
-    await visit("calibrate", "escape", "6", "down", "down", wait_for="Bolt the vehicle")
+    await visit("rehearsal", "escape", "t", "down", "enter", wait_for="GO: weak")
+    await visit("tuning", "t", wait_for="Saved")
+
+    await visit("calibrate", "6", "down", "down", wait_for="Bolt the vehicle")
     await ui.press("enter")
     await ui.paste("bee")
     await visit("busy link", "enter", wait_for="connected for flight")
@@ -228,6 +243,12 @@ def test_every_page_and_dialog_looks_right_and_obeys_the_stop_key(lab, size, sna
             assert screen == snapshot(name=name)
             assert screen.startswith(" F9 STOP ")
             assert not screen.endswith("…"), "the keys must fit"
+
+            stops, shown = [each.count("stop") for each in lab.values()], ui.app.screen
+            if stops:
+                visited.update(type(shown).__mro__ + type(ui.app.page).__mro__)
+            await ui.press("f9")
+            assert [each.count("stop") for each in lab.values()] == [count + 1 for count in stops], name
             assert ui.app.screen is shown
             ui.app.messages.dismiss()
 
