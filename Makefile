@@ -2,14 +2,20 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test test-flights test-the-rest lint
 
 demo: .venv/.runs
 	$(BIN)/mirrorrig demo
 
+# Flights on the real clock mostly wait, so the other tests run beside them, and give way.
 test: .venv/.develops
-	OMP_NUM_THREADS=1 $(BIN)/pytest -q --numprocesses auto --maxprocesses 8 --dist worksteal -m "not realtime"
-	$(BIN)/pytest -q -m realtime
+	$(MAKE) --no-print-directory --jobs 2 --keep-going --output-sync test-flights test-the-rest
+
+test-flights:
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q -m realtime
+
+test-the-rest:
+	OMP_NUM_THREADS=1 nice $(BIN)/pytest -q --numprocesses auto --maxprocesses 8 --dist worksteal -m "not realtime"
 
 lint: .venv/.develops
 	$(BIN)/ruff check .
