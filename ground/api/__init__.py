@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from .comparing import compare
     from .decoding import decode
     from .demonstrating import demo
+    from .disturbing import robustness
     from .doctoring import doctor
     from .emulating import emulate
     from .exporting import export_run
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
     from .stand import calibrate_stand
     from .studying import study_flight
     from .training import train_decoder, train_policy
+    from .tuning import tune
 
 _MODULE_OF = {
     "analyze": "analysis",
@@ -59,6 +61,7 @@ _MODULE_OF = {
     "predictions": "predicting",
     "rehearse": "rehearsing",
     "report": "reporting",
+    "robustness": "disturbing",
     "runs": "listing",
     "scan": "scanning",
     "score_rehearsal": "rehearsal_results",
@@ -66,6 +69,7 @@ _MODULE_OF = {
     "study_flight": "studying",
     "train_decoder": "training",
     "train_policy": "training",
+    "tune": "tuning",
 }
 __all__ = [
     "InputError",
@@ -93,6 +97,7 @@ __all__ = [
     "predictions",
     "rehearse",
     "report",
+    "robustness",
     "runs",
     "scan",
     "score_rehearsal",
@@ -100,6 +105,7 @@ __all__ = [
     "study_flight",
     "train_decoder",
     "train_policy",
+    "tune",
 ]
 
 

@@ -1,7 +1,7 @@
 """From a stored run, or an airframe, to an ensemble that is ready to fly in closed loop."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from ...models.core.references import Reference
 from ...models.core.seeds import generator, log_uniform
 from ...models.core.timeline import TICK_HZ, interpolated
 from ...models.ensemble.closed_loop import Controller
-from ...models.ensemble.decoding import SLOWEST_TRAINED_HZ
+from ...models.ensemble.decoding import SLOWEST_TRAINED_HZ, watched_signals
 from ...models.ensemble.flying_models import FlyingModels
 from ...models.ensemble.members import ENSEMBLES, MEMBERS, draw_prior
 from ...models.ensemble.stock_loop import CANDIDATES, Tracked, fitted_to, over_a_link, with_stock_loops
@@ -33,6 +33,7 @@ INNER_LOOPS = ("stock", "learned")
 CHANGES_THE_LOAD = ("payload", "weak_rotor", "battery_sag")
 SAME_MASS_FRACTION = 0.01
 FILE_DOUBT = 1.15  # a vehicle file's numbers may be off by this factor, but for mass and size
+REMEMBERED_TICKS = 6000  # three times the adapter's memory
 HIGHEST_HOVER = 0.92  # of full command
 SHORTEST_TRACKED_S, LONGEST_TRACKED_S = 3.0, 20.0
 
@@ -153,6 +154,28 @@ def source_of(
     )
 
 
+def with_adapter_of(flight: Flight, source: Source) -> Source:
+    """Have the policy's adapter start as the flight left it, if it is the one that decodes."""
+    policy, decoder = source.models.policy, flight.settings.decoder
+    if (
+        policy is None
+        or policy.adapter is None
+        or source.ensemble in ("nominal", "prior")
+        or flight.log.measured
+    ):
+        return source
+    if policy.adapter.card.sha256 != decoder.adapter.card.sha256:
+        return source
+    log, adapter = flight.log, decoder.adapter.for_batch(1)
+    ticks = np.flatnonzero(log.usable & (log.time_s < _end_of_evidence_s(flight, False)))[-REMEMBERED_TICKS:]
+    unbroken = np.diff(ticks, prepend=-2) == 1
+    signals = watched_signals(log.gyro[ticks], log.accel[ticks], log.motors[ticks], unbroken, measured=False)
+    state = adapter.initial_state(1)
+    for inputs in adapter.join_inputs(signals)[:, None]:
+        state = adapter.step(inputs, state)[1]
+    return replace(source, models=replace(source.models, adapter_state=state.copy()))
+
+
 def unflown_source(settings: Settings, inner_loop: str, emulated: bool, members: int = MEMBERS) -> Source:
     """With no flight to go on: the vehicle file, in doubt, and the prior for all that it leaves out."""
     vehicles, air = _unseen(settings.vehicle, CANDIDATES, settings.seed)
@@ -256,4 +279,6 @@ def _tracked(flight: Flight, trial: Trial) -> Tracked | None:
     ticks = np.arange(min(len(placed.heading), round(min(disturbed_s, LONGEST_TRACKED_S) * TICK_HZ)))
     if len(ticks) < SHORTEST_TRACKED_S * TICK_HZ:
         return None
-    return Tracked(placed[ticks], trial.gains.outer_gains(), flown["position"][ticks], flown["gyro"][ticks])
+    return Tracked(
+        placed[ticks], trial.gains.outer_gains(), flown["position"][ticks, None], flown["gyro"][ticks, None]
+    )

@@ -20,7 +20,7 @@ from .ensembles import Airframe, tracking_of
 
 STREAM = "rehearsal"
 EDGES = ("low", "median", "high")
-OFTEN_SATURATED = 0.05
+WORTH_A_NOTE = 0.05
 
 
 def interval(values: FloatArray) -> Json:
@@ -53,11 +53,13 @@ def judged(flown: Rehearsed, fence: Fence) -> Json:
             "Make the trial smaller or slower, move the vehicle, or widen the fence."
         )
     notes = []
-    if go and braked.mean() >= NO_GO_CHANCE:
+    if go and grounded.mean() >= WORTH_A_NOTE:
+        notes.append(f"{grounded.mean():.0%} of the models hit the ground.")
+    if go and braked.mean() >= WORTH_A_NOTE:
         notes.append(
             f"In {braked.mean():.0%} of the models the supervisor brakes for the fence and ends the trial."
         )
-    if (saturated := np.median(flown.saturated_share)) >= OFTEN_SATURATED:
+    if (saturated := np.median(flown.saturated_share)) >= WORTH_A_NOTE:
         notes.append(f"A motor is at full command for {saturated:.0%} of the time.")
     return {
         "go": go,

@@ -34,7 +34,7 @@ from .station import Target
 MEMBERS_BY_LOOP = {"stock": 4 * MEMBERS, "learned": MEMBERS}  # the policy costs far more a member
 MOST_REHEARSED_S = 3600.0
 FARTHEST_TAKE_OFF_M = 1e5
-# Under position control, how far each quarter of the members trails the path, in s. A Crazyflie's PID cascade
+# Under position control, the time constant, in s, of each quarter of the members. A Crazyflie's PID cascade
 # asks for 2 m/s for each metre of error, up to 1.1 m/s. PX4 and ArduPilot take the path's velocity.
 TRAILING_S = {
     "crazyflie": (0.45, 0.5, 0.5, 0.55),

@@ -16,10 +16,12 @@ from . import (
     logs,
     options,
     rehearse,
+    robustness,
     stand,
     station,
     study,
     train,
+    tune,
     views,
 )
 from .output import run
@@ -40,6 +42,8 @@ companion.register(app)
 station.register(app)
 stand.register(app)
 rehearse.register(app)
+robustness.register(app)
+tune.register(app)
 calibrate_flight.register()
 
 

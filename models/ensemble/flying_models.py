@@ -38,12 +38,17 @@ class FlyingModels:
     belief: Dynamics | None = None
     rate_gains: RateGains | None = None
     handover: Handover = field(default_factory=Handover)
+    adapter_state: FloatArray | None = None  # what the policy's adapter has learned so far; else nothing
 
     def __len__(self) -> int:
         return len(self.dynamics)
 
     def __getitem__(self, rows: Any) -> "FlyingModels":
-        batches = {name: each.share(rows) for name, each in vars(self).items() if isinstance(each, Batch)}
+        batches: dict[str, Any] = {
+            name: each.share(rows) for name, each in vars(self).items() if isinstance(each, Batch)
+        }
+        if self.adapter_state is not None and len(self.adapter_state) > 1:
+            batches["adapter_state"] = self.adapter_state[rows]
         return replace(self, **batches | {"dynamics": self.dynamics[rows]})
 
     def repeated(self, rows: int) -> "FlyingModels":

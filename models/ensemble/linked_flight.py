@@ -15,6 +15,7 @@ from ..quadrotor.pilot import Pilot
 from ..quadrotor.settings import OuterGains
 from ..quadrotor.simulator import Change
 from ..quadrotor.tile import CHANNELS
+from .decoding import watched_signals
 from .flying_models import FlyingModels
 
 TICKS_AT_ONCE = 200
@@ -39,10 +40,11 @@ class LinkedFleet(Fleet):
     """Its inner loops get the outer loop's commands late, or not at all."""
 
     def __init__(
-        self, models: FlyingModels, gains: OuterGains, references: Sequence[Reference], seed: int
+        self, models: FlyingModels, gains: OuterGains, references: Sequence[Reference], seeds: np.ndarray
     ) -> None:
-        super().__init__(models.setup(gains), references, member_seeds(seed, "linked", len(models)))
-        self._handover, self._losses = models.handover.repeated(self.size), generator(seed, "lost packets")
+        super().__init__(models.setup(gains), references, seeds)
+        self._handover = models.handover.repeated(self.size)
+        self._losses = generator(int(seeds[0]), "lost packets")
         self._gain = self._handover.thrust_gain.astype(np.float32)
         self._held = np.tile(np.float32([GRAVITY_M_S2, 0, 0, 0]), (self.size, 1))
         self._queue = np.tile(self._held, (QUEUE_TICKS, 1))
@@ -89,15 +91,23 @@ def fly_linked(
     channels: Sequence[str],
     changes: Sequence[Change | LinkChange] = (),
     seed: int = 0,
+    *,
+    first_member: int = 0,
+    same_start: bool = False,
 ) -> Iterator[tuple[slice, dict[str, FloatArray]]]:
     """Hover a while, then fly. Yields stretches of ticks, with each channel as (tick, axis, member).
 
-    With several references, each 64 members follow their own.
+    With several references, each 64 members follow their own. Part of an ensemble meets the same gusts
+    as it would within the whole, given the number of its `first_member`. With `same_start`, all are put at
+    rest on the first point after the hover, and keep only their trim.
     """
     ticks = len(references[0].heading)
     held = np.arange(-RUN_UP_TICKS, ticks).clip(0)
-    fleet = LinkedFleet(models, gains, [each[held] for each in references], seed)
+    seeds = member_seeds(seed, "linked", first_member + len(models))[first_member:]
+    fleet = LinkedFleet(models, gains, [each[held] for each in references], seeds)
     pilot = Pilot(models.policy, fleet) if models.policy else None
+    if pilot:
+        resume_adapter(pilot, fleet, models.adapter_state)
     rows, edges = channel_rows(channels), np.cumsum([CHANNELS[name] for name in channels])[:-1]
     no_rows = rows[:0]
 
@@ -117,8 +127,12 @@ def fly_linked(
             tick()
     if not fleet.is_direct:
         fleet.write("height_integral", 0.0)  # the autopilot flew the take-off, so ours starts empty
-    fleet.write("position", fleet.read("position") + models.handover.position_offset)
-    fleet.write("velocity", fleet.read("velocity") + models.handover.velocity_offset)
+    if same_start:
+        fleet.write("position", references[0].position[0])
+        fleet.write("velocity", np.zeros(3))
+    else:
+        fleet.write("position", fleet.read("position") + models.handover.position_offset)
+        fleet.write("velocity", fleet.read("velocity") + models.handover.velocity_offset)
 
     coming = sorted(changes, key=lambda change: change.time_s)
     for start in range(0, ticks, TICKS_AT_ONCE):
@@ -130,6 +144,16 @@ def fly_linked(
                 records.append(tick())
         log = np.nan_to_num(np.array(records), nan=LOST_M).clip(-LOST_M, LOST_M)
         yield stretch, dict(zip(channels, np.split(log, edges, axis=1), strict=True))
+
+
+def resume_adapter(pilot: Pilot, fleet: Fleet, state: FloatArray | None) -> None:
+    """Carry an adapter on from an earlier flight, telling it of the break."""
+    if pilot.adapter is None or state is None:
+        return
+    sensed = (fleet.read(name) for name in ("gyro", "accel", "motor_command"))
+    signals = watched_signals(*sensed, np.zeros(fleet.size, bool), measured=False)
+    pilot.adapter.state[:] = state
+    pilot.signals.update(pilot.adapter.offer(0, signals))
 
 
 def _apply(fleet: LinkedFleet, change: Change | LinkChange) -> None:

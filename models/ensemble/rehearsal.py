@@ -19,7 +19,7 @@ from .linked_flight import LinkChange, fly_linked
 
 MOST_POINTS = 400
 SATURATED_COMMAND = 0.99
-NO_GO_CHANCE = 0.1
+NO_GO_CHANCE = 0.2  # at 0.1, the flight study stops over a tenth of the trials that would have stayed inside
 EXTRAPOLATED_S = 0.05  # the live outer loop carries a late position forward by up to this
 
 
@@ -48,6 +48,7 @@ def rehearse_on(
     *,
     followed: Sequence[Reference] = (),
     look_ahead_s: float = 0.0,
+    most_points: int = MOST_POINTS,
     seed: int = 0,
     progress: Progress = quietly,
 ) -> Rehearsed:
@@ -55,7 +56,7 @@ def rehearse_on(
     changes = _changes(events, vehicles, models)
     aims = [_seen_late(each, changes) for each in followed or [reference]]
     count = len(reference.heading)
-    kept = np.arange(0, count, -(-count // MOST_POINTS))
+    kept = np.arange(0, count, -(-count // most_points))
     errors, saturations, extremes, totals = [], [], [], np.zeros((2, len(models)))
     for ticks, flown in fly_linked(
         models, gains, aims, ("position", "velocity", "motor_command"), changes, seed
@@ -94,10 +95,13 @@ def clearance_m(
 
 
 def trailing(reference: Reference, lag_s: float, fastest_m_s: float) -> Reference:
-    """The path of an autopilot without feed-forward, which asks for speed in proportion to its error."""
+    """The path of an autopilot without feed-forward, which asks for speed in proportion to its error.
+
+    The link makes up for that by aiming ahead, so it trails only where the path bends or jumps.
+    """
     if not lag_s:
         return reference
-    position, velocity = reference.position.copy(), np.zeros_like(reference.velocity)
+    position, velocity = reference.position + lag_s * reference.velocity, np.zeros_like(reference.velocity)
     for tick in range(1, len(position)):
         velocity[tick] = ((position[tick] - position[tick - 1]) / lag_s).clip(-fastest_m_s, fastest_m_s)
         position[tick] = position[tick - 1] + velocity[tick] / REFERENCE_RATE_HZ

@@ -21,11 +21,12 @@ START_SPREAD_M, START_SPREAD_M_S = (0.003, 0.003, 0.015), (0.005, 0.005, 0.02)
 # Gusts stay in a vehicle's path for a second or so, so a flight holds few independent errors.
 INDEPENDENT_ERRORS_PER_S = 0.7
 FEWEST_SURVIVORS = 24
+STEADY_OFFSET_M, OFFSET_DOUBT = 0.015, 0.5
 
 
 @dataclass(frozen=True, eq=False)
 class Tracked:
-    """How a vehicle followed a reference under the outer loop, a row a tick. NaN where it is not known."""
+    """How vehicles followed a reference under the outer loop, as (tick, vehicle, axis). NaN is a gap."""
 
     reference: Reference
     gains: OuterGains
@@ -83,23 +84,51 @@ def fitted_to(
 ) -> tuple[FlyingModels, IntArray]:
     """Draw members from the candidates, each as often as it reproduces the flight's sideways path and rates.
 
-    Candidates fly without gusts or noise, or else the calmest would win. A hover tells none from another.
+    With several vehicles, each has an equal run of the candidates, and gets that many members in turn.
     Returns the members, and their rows among the candidates.
+    """
+    misfits, offsets_m = _misfits(candidates, tracked)
+    rng, errors = generator(seed, "survivors"), INDEPENDENT_ERRORS_PER_S * tracked.reference.duration_s
+    chosen = np.array([rng.permutation(_survivors(errors / 2 * each, members)) for each in misfits])
+    rows = (chosen + misfits.shape[1] * np.arange(len(chosen))[:, None]).ravel()
+    drawn = candidates[rows]
+
+    # A steady offset is a draught or a tilted estimate, which may not be quite the same again.
+    offset_m = np.median(np.take_along_axis(offsets_m, chosen[None], axis=2), axis=2).T.repeat(
+        members, axis=0
+    )
+    size_m = np.linalg.norm(offset_m, axis=1, keepdims=True)
+    offset_m = (offset_m + OFFSET_DOUBT * size_m * rng.normal(size=offset_m.shape)) * (
+        size_m > STEADY_OFFSET_M
+    )
+    push = np.pad(offset_m * tracked.gains.lateral_frequency[0] ** 2, ((0, 0), (0, 1)))
+    fresh = over_a_link(drawn, seed + 1).handover  # a take-off is different every time
+    handover = fresh.replace(latency=drawn.handover.latency)
+    return replace(drawn, air=drawn.air.replace(push=push), handover=handover), rows
+
+
+def _misfits(candidates: FlyingModels, tracked: Tracked) -> tuple[FloatArray, FloatArray]:
+    """Summed log variances as (vehicle, candidate), and how far the vehicle kept beside it in x and in y.
+
+    Candidates fly without gusts or noise, or else the calmest would win. A hover tells none from another.
     """
     calm = replace(
         candidates, air=Disturbances(), sensors=Sensors(), handover=Handover(candidates.handover.latency)
     )
-    real = np.hstack([tracked.position[:, :2], tracked.gyro]).astype(np.float32)[..., None]
-    squares = np.zeros((5, len(calm)))
+    real = np.concatenate([tracked.position[..., :2], tracked.gyro], axis=2).swapaxes(1, 2)[..., None]
+    known, real = np.isfinite(real), np.nan_to_num(real).astype(np.float32)
+    sums = squares = 0.0
     for ticks, flown in fly_linked(calm, tracked.gains, [tracked.reference], ("position", "gyro")):
-        misses = np.hstack([flown["position"][:, :2], flown["gyro"]]) - real[ticks]
-        squares += np.nansum(misses**2, axis=0)
-    misfit = np.log(np.add.reduceat(squares, [0, 2, 4]) + 1e-12).sum(axis=0)
-    weights = np.exp(-INDEPENDENT_ERRORS_PER_S * tracked.reference.duration_s / 2 * (misfit - misfit.min()))
-    while weights.sum() ** 2 < FEWEST_SURVIVORS * (weights**2).sum():
-        weights = np.maximum(weights, 1e-300) ** 0.85
-    chosen = np.searchsorted(np.cumsum(weights) / weights.sum(), (np.arange(members) + 0.5) / members)
-    chosen = generator(seed, "survivors").permutation(chosen)
-    drawn = candidates[chosen]
-    fresh = over_a_link(drawn, seed + 1).handover  # a take-off is different every time
-    return replace(drawn, handover=fresh.replace(latency=drawn.handover.latency)), chosen
+        modelled = np.hstack([flown["position"][:, :2], flown["gyro"]]).reshape(*real[ticks].shape[:3], -1)
+        misses = (real[ticks] - modelled) * known[ticks]
+        sums, squares = sums + misses.sum(axis=0, dtype=float), squares + (misses**2).sum(axis=0, dtype=float)
+    means = sums / np.maximum(known.sum(axis=0), 1)
+    return np.log(np.add.reduceat(np.abs(squares - means * sums), [0, 2, 4]) + 1e-12).sum(axis=0), means[:2]
+
+
+def _survivors(surprisal: FloatArray, members: int) -> IntArray:
+    """Resample by likelihood, softened until enough different candidates remain."""
+    surprisal = surprisal - surprisal.min()
+    while (weights := np.exp(-surprisal)).sum() ** 2 < FEWEST_SURVIVORS * (weights**2).sum():
+        surprisal = 0.85 * surprisal
+    return np.searchsorted(np.cumsum(weights) / weights.sum(), (np.arange(members) + 0.5) / members)
