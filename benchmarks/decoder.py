@@ -10,7 +10,7 @@ from mirrorrig.models.training.evaluation import score_decoder
 seed = int(sys.argv[1]) if sys.argv[1:] else 2027
 folder = Path(sys.argv[2]) if sys.argv[2:] else SHIPPED
 
-scores = score_decoder(load_decoder(folder), load_policy(folder), folder, 1000, seed)
+scores = score_decoder(load_decoder(folder, watching=False), load_policy(folder), folder, 1000, seed)
 modes = scores.pop("decoder")
 columns = {
     f"{mode} {measure}": each[measure]

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from .listing import note, runs
     from .mirroring import mirror
     from .predicting import predictions
+    from .probing import probe, retest
     from .rehearsal_results import score_rehearsal
     from .rehearsing import rehearse
     from .reporting import report
@@ -59,8 +60,10 @@ _MODULE_OF = {
     "mirror": "mirroring",
     "note": "listing",
     "predictions": "predicting",
+    "probe": "probing",
     "rehearse": "rehearsing",
     "report": "reporting",
+    "retest": "probing",
     "robustness": "disturbing",
     "runs": "listing",
     "scan": "scanning",
@@ -95,8 +98,10 @@ __all__ = [
     "mirror",
     "note",
     "predictions",
+    "probe",
     "rehearse",
     "report",
+    "retest",
     "robustness",
     "runs",
     "scan",

@@ -19,7 +19,8 @@ from ...models.ensemble.coordinates import Coordinates
 from ...models.ensemble.decoding import DecodedFlight, Decoder, load_decoder
 from ...models.ensemble.estimates import INTERVAL, Completion
 from ...models.ensemble.members import MEMBERS
-from ...models.networks.network import SHIPPED
+from ...models.ensemble.pairing import can_watch, check_trained_for, recorded_latents
+from ...models.networks.network import SHIPPED, Policy, policy_with_hash
 from ...models.quadrotor.airborne import why_grounded
 from ...models.quadrotor.flight_log import FlightLog, Motors, choose_motors, flight_log
 from ...models.quadrotor.parameters import THETA_SIZE, Parameters
@@ -55,7 +56,7 @@ class Settings:
 
     @cached_property
     def decoder(self) -> Decoder:
-        return load_decoder(self.models)
+        return load_decoder(self.models, watching=False)
 
     def flight(self, run: str) -> "Flight":
         """Open a run by its id or a prefix of it. A mirror's id stands for the run that it imitates."""
@@ -115,7 +116,22 @@ class Flight:
     def decoded(self) -> DecodedFlight:
         decoder = self.settings.decoder
         with self.explaining():
-            return DecodedFlight(decoder, *decoder.watch(self.log), self.settings.seed)
+            if can_watch(decoder.adapter.card) or self.policy_sha256 is None:
+                return DecodedFlight(decoder, *decoder.watch(self.log), self.settings.seed)
+            check_trained_for(decoder.flow, self.policy, self.settings.models)
+            stream = self.settings.store.read(self.run.id, ["latent"]).recording.streams.get("latent")
+            return DecodedFlight(
+                decoder, *recorded_latents(decoder.adapter, stream, self.log), self.settings.seed
+            )
+
+    @property
+    def policy_sha256(self) -> str | None:
+        return (self.run.attributes.get("controller") or {}).get("policy_sha256")
+
+    @cached_property
+    def policy(self) -> Policy:
+        """The one that flew this simulated run, though a later one may have taken its place."""
+        return policy_with_hash(self.settings.models, self.policy_sha256 or "")
 
     @cached_property
     def refined(self) -> Coordinates:

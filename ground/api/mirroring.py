@@ -25,7 +25,6 @@ from ...models.ensemble.members import (
 )
 from ...models.ensemble.motor_driven import mirror_motor_driven
 from ...models.ensemble.prediction import Schedule
-from ...models.networks.network import load_policy
 from ...models.quadrotor.airborne import motors_running
 from .arguments import Json, PathLike, one_of
 from .flight import Flight, Settings
@@ -194,9 +193,4 @@ def _controller_of(flight: Flight) -> Controller:
             "a closed-loop mirror needs motor commands, and the reference and controller that flew the run, "
             "which only a simulated run records in full. Use --mode motor-driven."
         )
-    policy = load_policy(flight.settings.models) if stored["policy_sha256"] else None
-    if policy is not None and policy.network.card.sha256 != stored["policy_sha256"]:
-        raise InputError(
-            f"another policy flew it than the one in {flight.settings.models}. Give its folder with --models."
-        )
-    return Controller.from_json(stored, policy)
+    return Controller.from_json(stored, flight.policy if flight.policy_sha256 else None)

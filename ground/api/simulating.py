@@ -55,7 +55,8 @@ def simulate(
     controller = Controller(OuterGains(), INDOOR_SENSORS, nominal.dynamics(), policy)
     air = indoor_air(actual.dynamics())
     path = references.by_name(reference, duration_s)
-    channels = [*simulator.LOG_CHANNELS, *(policy.adapter.card.outputs if policy and policy.adapter else ())]
+    source = policy.latent_source if policy else None
+    channels = [*simulator.LOG_CHANNELS, *(source.card.latent if source else ())]
     flights = simulator.simulate(
         controller.setup(actual.dynamics(), air),
         path,

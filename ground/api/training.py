@@ -6,7 +6,7 @@ from typing import Any
 
 from ...models.core.errors import InputError
 from ...models.core.progress import Progress, quietly
-from ...models.networks.network import SHIPPED
+from ...models.networks.network import SHIPPED, UNPROBED
 from .arguments import Json, PathLike, checked_seed
 
 
@@ -19,9 +19,16 @@ def _recipe(seed: int, **sizes: int | None) -> dict[str, Any]:
     return {"seed": checked_seed(seed)} | {name: size for name, size in sizes.items() if size is not None}
 
 
+def policy_named(name: PathLike) -> Path:
+    """The user's card or folder, or else "unprobed": the shipped policy before its round of probing."""
+    return UNPROBED if str(name).lower() == "unprobed" and not Path(name).exists() else Path(name)
+
+
 def train_policy(
     out: PathLike = "trained",
     *,
+    policy: PathLike | None = None,
+    probed: PathLike | None = None,
     seed: int = 0,
     rounds: int | None = None,
     vehicles: int | None = None,
@@ -29,12 +36,21 @@ def train_policy(
     overwrite: bool = False,
     progress: Progress = quietly,
 ) -> Json:
-    """Train encoder, adapter and policy together, into `out`. An interrupted training carries on."""
-    recipe = _recipe(seed, rounds=rounds, vehicles=vehicles, steps=steps)
-    from ...models.training import policy
+    """Train encoder, adapter and policy together, into `out`. An interrupted training carries on.
 
-    return {"out": str(out)} | policy.train_policy(
-        Path(out), policy.PolicyRecipe(**recipe), overwrite, progress
+    With `policy`, or a file from `probe` as `probed`, only the policy is trained, from its present weights
+    (by default the shipped ones). Its adapter and decoder then stay as they are.
+    """
+    recipe = _recipe(seed, rounds=rounds, vehicles=vehicles, steps=steps)
+    if policy is None and probed is None:
+        from ...models.training.policy import PolicyRecipe, train_policy
+
+        return {"out": str(out)} | train_policy(Path(out), PolicyRecipe(**recipe), overwrite, progress)
+    from ...models.training.fine_tuning import FineTuningRecipe, fine_tune
+
+    start, found = policy_named(policy or SHIPPED), Path(probed) if probed else None
+    return {"out": str(out)} | fine_tune(
+        start, found, Path(out), FineTuningRecipe(**recipe), overwrite, progress
     )
 
 

@@ -15,6 +15,7 @@ from . import (
     live,
     logs,
     options,
+    probe,
     rehearse,
     robustness,
     stand,
@@ -35,6 +36,7 @@ app = typer.Typer(
 )
 live.register(app)
 logs.register(app)
+probe.register(app)
 app.add_typer(train.app, name="train")
 app.add_typer(calibrate.app, name="calibrate")
 app.add_typer(study.app, name="study")
@@ -212,8 +214,11 @@ def compare(
 
 @app.command()
 def report(
-    flight: options.Run,
+    flights: Annotated[
+        list[str], Argument(metavar="RUN...", help="A run's id, or the start of one. Several are overlaid.")
+    ],
     out: options.ReportFile = None,
+    figures: options.Figures = None,
     motors: options.Motors = None,
     vehicle: options.Vehicle = None,
     models: options.Models = None,
@@ -221,13 +226,21 @@ def report(
     store: options.Store = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Write one self-contained HTML file about a run and its mirrors."""
+    """Write one self-contained HTML file about a run and its mirrors, or about several runs."""
     run(
-        lambda _: api.report(
-            flight, out=out, motors=motors, vehicle=vehicle, models=models, seed=seed, store=store
+        lambda progress: api.report(
+            *flights,
+            out=out,
+            figures=figures,
+            motors=motors,
+            vehicle=vehicle,
+            models=models,
+            seed=seed,
+            store=store,
+            progress=progress,
         ),
         as_json,
-        views.reported,
+        study.studied if flights[1:] else views.reported,
     )
 
 

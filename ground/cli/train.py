@@ -24,6 +24,17 @@ Overwrite = Annotated[bool, Option("--overwrite", help="Replace networks that ar
 @app.command()
 def policy(
     out: Out = Path("trained"),
+    probed: Annotated[
+        Path | None, Option(metavar="FILE", help="Train further, on the vehicles that `probe` saved.")
+    ] = None,
+    policy: Annotated[
+        Path | None,
+        Option(
+            metavar="CARD|DIR",
+            help="Train further from this policy's weights, and leave its adapter as it is.",
+            show_default="none; with --probed, the shipped one",
+        ),
+    ] = None,
     seed: options.Seed = 0,
     rounds: Rounds = None,
     vehicles: Vehicles = None,
@@ -35,6 +46,8 @@ def policy(
     run(
         lambda progress: api.train_policy(
             out,
+            policy=policy,
+            probed=probed,
             seed=seed,
             rounds=rounds,
             vehicles=vehicles,

@@ -12,10 +12,11 @@ from ..core.arrays import BoolArray, FloatArray, IntArray
 from ..core.compiled import spread
 from ..core.errors import InputError
 from ..core.seeds import generator
-from ..networks.network import SHIPPED, Network, check_pairing, load_network
+from ..networks.network import SHIPPED, Network, check_pairing, load_network, load_policy, policy_card_path
 from ..quadrotor.flight_log import FlightLog
 from .coordinates import Coordinates
 from .members import MEMBERS
+from .pairing import check_can_watch, check_trained_for
 
 UPDATE_TICKS = 50
 CRASH_UPDATES = 6
@@ -35,7 +36,7 @@ def watched_signals(
 
 @dataclass(frozen=True)
 class Decoder:
-    adapter: Network
+    adapter: Network  # whose latent it reads; a policy with a latent of its own is its own adapter
     flow: Network
 
     @property
@@ -44,6 +45,7 @@ class Decoder:
 
     def watch(self, log: FlightLog) -> tuple[IntArray, FloatArray]:
         """Shadow a logged flight. Returns the usable ticks, and the latent just after each."""
+        check_can_watch(self.adapter.card)
         usable = log.usable
         ticks = np.flatnonzero(usable)
         unbroken = np.append(True, usable[:-1])[ticks]
@@ -84,7 +86,8 @@ def _even_noise(members: int, seed: int) -> FloatArray:
     return np.stack([half, -half], axis=1).reshape(-1, half.shape[1])[:members]
 
 
-def load_decoder(folder: Path | str = SHIPPED) -> Decoder:
+def load_decoder(folder: Path | str = SHIPPED, watching: bool = True) -> Decoder:
+    """Unless the caller can do with latents from the policy's flights, the adapter must be able to watch."""
     folder = Path(folder)
     flow = load_network(folder / "decoder.json")
     if flow.card.adapter is None or flow.card.outputs.get("coordinates") != Coordinates.size():
@@ -93,6 +96,10 @@ def load_decoder(folder: Path | str = SHIPPED) -> Decoder:
         )
     adapter = load_network(folder / flow.card.adapter)
     check_pairing(flow, adapter, folder)
+    if policy_card_path(folder).exists():
+        check_trained_for(flow, load_policy(folder), folder)
+    if watching:
+        check_can_watch(adapter.card)
     return Decoder(adapter, flow)
 
 

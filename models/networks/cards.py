@@ -1,9 +1,9 @@
 """A card says what an ONNX network reads and writes, and how it was made."""
 
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from pydantic import Field, PositiveFloat, PositiveInt, ValidationError, field_validator
+from pydantic import Field, PositiveFloat, PositiveInt, ValidationError, field_validator, model_validator
 
 from ..core.errors import InputError
 from ..core.signals import MOTOR_ORDER
@@ -30,7 +30,7 @@ class Card(Table):
     motor_order: tuple[str, ...] = MOTOR_ORDER
     motor_range: tuple[float, float] = (0.0, 1.0)  # what the network means by stopped and by top speed
     latent: tuple[str, ...] = ()  # the outputs that a decoder reads
-    adapter: str | None = None  # the card of a network that runs beside this one and feeds it
+    adapter: str | None = None  # the card of the network that feeds this one
     reads_sha256: str | None = None  # the network whose latent this one was trained on
     training: dict[str, Any] = Field(default_factory=dict)
 
@@ -47,6 +47,14 @@ class Card(Table):
         if sorted(order) != sorted(MOTOR_ORDER):
             raise ValueError(f"must name each of {', '.join(MOTOR_ORDER)} once")
         return order
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if missing := [name for name in self.latent if name not in self.outputs]:
+            raise ValueError(f"latent names '{missing[0]}', which is not among the outputs; add it to them")
+        if self.motor_range[0] == self.motor_range[1]:
+            raise ValueError("motor_range must give two different numbers, for stopped and for top speed")
+        return self
 
     def write(self, path: Path) -> None:
         path.write_text(self.model_dump_json(indent=2, exclude_none=True) + "\n", encoding="utf-8")

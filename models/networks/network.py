@@ -15,6 +15,7 @@ from .cards import Card, read_card
 from .tape import tape_of
 
 SHIPPED = Path(weights.__file__).parent
+UNPROBED = SHIPPED / "policy-unprobed.json"  # the shipped policy as it was before it met probed vehicles
 
 Step = Callable[[FloatArray, FloatArray], tuple[FloatArray, FloatArray]]
 
@@ -62,6 +63,11 @@ class Policy:
 
     network: Network
     adapter: Network | None = None
+
+    @property
+    def latent_source(self) -> Network | None:
+        """The network whose latent a decoder reads: this one if its card names a latent, else its adapter."""
+        return next((each for each in (self.network, self.adapter) if each and each.card.latent), None)
 
 
 def load_network(card_path: Path) -> Network:
@@ -117,12 +123,26 @@ def check_pairing(reader: Network, source: Network, folder: Path) -> None:
         )
 
 
-def load_policy(folder: Path | str = SHIPPED) -> Policy:
-    """Load `policy.json` from a folder, with the adapter that it names."""
-    folder = Path(folder)
-    network = load_network(folder / "policy.json")
+def policy_card_path(where: Path | str) -> Path:
+    """A policy is named by its card, or by the folder that holds it as `policy.json`."""
+    path = Path(where)
+    return path if path.suffix.lower() == ".json" and not path.is_dir() else path / "policy.json"
+
+
+def load_policy(where: Path | str = SHIPPED) -> Policy:
+    """Load a policy, with the adapter that its card names."""
+    card_path = policy_card_path(where)
+    network = load_network(card_path)
     if network.card.adapter is None:
         return Policy(network)
-    adapter = load_network(folder / network.card.adapter)
-    check_pairing(network, adapter, folder)
+    adapter = load_network(card_path.parent / network.card.adapter)
+    check_pairing(network, adapter, card_path.parent)
     return Policy(network, adapter)
+
+
+def policy_with_hash(folder: Path, sha256: str) -> Policy:
+    """The policy that flew a run: the folder's own, or an earlier one kept there as `policy-NAME.json`."""
+    for card_path in (policy_card_path(folder), *sorted(folder.glob("policy-*.json"))):
+        if (policy := load_policy(card_path)).network.card.sha256 == sha256:
+            return policy
+    raise InputError(f"another policy flew it than the one in {folder}. Give its folder with --models.")

@@ -10,6 +10,8 @@ from ..core.seeds import generator, member_seeds
 from ..core.signals import GRAVITY_M_S2
 from ..ensemble.coordinates import Coordinates
 from ..ensemble.decoding import Decoder
+from ..ensemble.pairing import can_watch
+from ..ensemble.probing import FLIES_WITHIN_M
 from ..networks.cards import Card
 from ..networks.network import Network, Policy, load_network
 from ..quadrotor.fleet import RATE_HZ, STEP_S, Fleet, Setup
@@ -19,7 +21,7 @@ from ..quadrotor.population import STANDARD, draw_sensors, draw_vehicles
 from ..quadrotor.simulator import fly, simulate
 from .modules import OBSERVED
 
-FLIES_WITHIN_M = 0.5
+STAYS_UP_WITHIN_M = 1.0
 SCORING_MEMBERS = 256
 
 
@@ -52,24 +54,29 @@ def score_policy(policy: Policy, vehicles: int, seed: int) -> dict[str, float]:
     }
 
 
+def stays_up(policy: Policy, setup: Setup, seed: int) -> tuple[FloatArray, BoolArray]:
+    """The latents after a lemniscate under the policy, and which vehicles it kept in the air."""
+    source = policy.latent_source
+    assert source is not None
+    channels = ["position_error", *source.card.latent]
+    flights = simulate(setup, lemniscate(), policy=policy, channels=channels, log_rate_hz=10, seed=seed)
+    latents = source.latent(flights.channels)[:, -1]
+    return latents, intact(latents) & (np.abs(flights["position_error"]).max(axis=(1, 2)) < STAYS_UP_WITHIN_M)
+
+
 def score_decoder(
     decoder: Decoder, policy: Policy, folder: Path, vehicles: int, seed: int
 ) -> dict[str, dict]:
-    """After one lemniscate: flown by the policy, and watched under a controller unknown to training."""
-    setup, reference = unseen_setup(vehicles, seed), lemniscate()
-    flights = simulate(
-        setup, reference, policy=policy, channels=decoder.adapter.card.latent, log_rate_hz=1, seed=seed
-    )
-    flown = decoder.adapter.latent(flights.channels)[:, -1]
-    watched, stayed_up = watch_incremental_control(decoder, setup, reference, seed)
-    flew = intact(flown)
+    """After one lemniscate: flown by the policy and, if it can be, watched under an unknown controller."""
+    setup = unseen_setup(vehicles, seed)
+    flown, flew = stays_up(policy, setup, seed)
     truth = _comparable(setup.dynamics)
     scores: dict[str, dict] = {
-        "decoder": {
-            "policy": score_intervals(decoder, flown[flew], setup.dynamics[flew], seed),
-            "shadow": score_intervals(decoder, watched[stayed_up], setup.dynamics[stayed_up], seed),
-        }
+        "decoder": {"policy": score_intervals(decoder, flown[flew], setup.dynamics[flew], seed)}
     }
+    if can_watch(decoder.adapter.card):
+        watched, up = watch_incremental_control(decoder, setup, lemniscate(), seed)
+        scores["decoder"]["shadow"] = score_intervals(decoder, watched[up], setup.dynamics[up], seed)
     for name, read in {"regression-identifiable": _from_coordinates, "regression-raw": _from_theta}.items():
         rival = load_network(folder / f"{name}.json")
         with np.errstate(invalid="ignore"):
@@ -104,7 +111,7 @@ def watch_incremental_control(
     pilot = Pilot(Policy(incremental_controller(setup.dynamics), decoder.adapter), fleet)
     with np.errstate(all="ignore"):
         error_m = fly(fleet, pilot, round(reference.duration_s * RATE_HZ) + 1, ["position_error"], 50)
-    return decoder.adapter.latent(pilot.signals), np.abs(error_m).max(axis=(0, 1)) < 1.0
+    return decoder.adapter.latent(pilot.signals), np.abs(error_m).max(axis=(0, 1)) < STAYS_UP_WITHIN_M
 
 
 def incremental_controller(dynamics: Dynamics) -> Network:

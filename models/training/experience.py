@@ -38,6 +38,7 @@ class Outing:
     vehicles: int
     duration_s: float
     moments: int
+    among: Dynamics | None = None  # the vehicles for a policy to fly, if not those of its population
 
 
 def join(parts: list[Moments]) -> Moments:
@@ -78,7 +79,7 @@ def fly_policy(
 ) -> Moments:
     """DAgger: the policy flies, apart from a share of vehicles, and K_θ says what it would have done."""
     rng = generator(outing.seed, outing.name)
-    scene = policy_scene(outing.vehicles, outing.duration_s, rng)
+    scene = policy_scene(outing.vehicles, outing.duration_s, rng, outing.among)
     fleet = Fleet(scene.setup, scene.references, member_seeds(outing.seed, outing.name, outing.vehicles))
     grounded = rng.random((outing.vehicles, 1)) < TAKE_OFF_SHARE
     position = fleet.read("position") - grounded * (0, 0, 1) * rng.uniform(0.1, 0.6, grounded.shape)

@@ -18,7 +18,7 @@ from ..core.progress import Progress
 from ..core.seeds import generator
 from ..ensemble.coordinates import Coordinates
 from ..networks.network import Network, Policy, load_policy
-from ..quadrotor.parameters import thrust_for_command
+from ..quadrotor.parameters import MIXER, thrust_for_command
 from ..quadrotor.pilot import Pilot
 from ..quadrotor.population import BROAD
 from .evaluation import score_policy
@@ -85,7 +85,7 @@ class _Learner(nn.Module):
         substituted = int(substitution * count)  # the batch is in random order
         latent = torch.cat([adapted[:substituted], privileged[substituted:]])
 
-        imitation = self._imitation(self.policy(torch.cat([flown["observation"], latent], dim=1)), flown)
+        imitation = imitation_loss(self.policy(torch.cat([flown["observation"], latent], dim=1)), flown)
         alignment = functional.smooth_l1_loss(adapted, privileged, beta=0.2)
         variance_floor = functional.relu(1 - privileged.std(dim=0)).mean()
         reconstruction = functional.mse_loss(self.reconstruction(privileged), truth[:count])
@@ -98,19 +98,20 @@ class _Learner(nn.Module):
         likelihood = likelihood + 0.5 * functional.binary_cross_entropy_with_logits(strangeness, strange)
         return 0.5 * imitation + 0.2 * alignment + variance_floor + 0.1 * reconstruction + 2.0 * likelihood
 
-    def _imitation(self, command: Tensor, flown: Moments) -> Tensor:
-        """Judged by what the error does to the vehicle: a command that is 1% off spins a small one hard."""
-        full_thrust, rate_per_thrust, linearity = flown["response"].split([4, 3, 1], dim=1)
-        teacher = flown["teacher"]
-        command = torch.where((teacher > 0.999) & (command > 1), teacher, command)  # clipped in flight anyway
-        thrusts = thrust_for_command(torch.stack([command, teacher]), linearity)  # pyright: ignore[reportArgumentType]
-        thrust_error, turning_error = ((thrusts[0] - thrusts[1]) * full_thrust @ self.policy.mixer.T).split(
-            [1, 3], dim=1
-        )
-        rate_error = turning_error * rate_per_thrust / command.new_tensor(RATE_TOLERANCE_RAD_S)
-        errors = torch.cat([thrust_error / THRUST_TOLERANCE_M_S2, rate_error], dim=1)
-        # Logarithmic for large errors, so that moments when nothing can yet be known do not drown the rest.
-        return torch.log1p(errors.square() / 2).mean() + 0.02 * errors.abs().mean()
+
+def imitation_loss(command: Tensor, flown: Moments) -> Tensor:
+    """Judged by what the error does to the vehicle: a command that is 1% off spins a small one hard."""
+    full_thrust, rate_per_thrust, linearity = flown["response"].split([4, 3, 1], dim=1)
+    teacher = flown["teacher"]
+    command = torch.where((teacher > 0.999) & (command > 1), teacher, command)  # clipped in flight anyway
+    thrusts = thrust_for_command(torch.stack([command, teacher]), linearity)  # pyright: ignore[reportArgumentType]
+    thrust_error, turning_error = (
+        (thrusts[0] - thrusts[1]) * full_thrust @ command.new_tensor(MIXER.T)
+    ).split([1, 3], dim=1)
+    rate_error = turning_error * rate_per_thrust / command.new_tensor(RATE_TOLERANCE_RAD_S)
+    errors = torch.cat([thrust_error / THRUST_TOLERANCE_M_S2, rate_error], dim=1)
+    # Logarithmic for large errors, so that moments when nothing can yet be known do not drown the rest.
+    return torch.log1p(errors.square() / 2).mean() + 0.02 * errors.abs().mean()
 
 
 def _fly_round(learner: _Learner, recipe: PolicyRecipe, index: int) -> dict[str, Moments]:

@@ -30,9 +30,14 @@ class Scene:
     changed: Parameters  # the same after a change in mid-flight
 
 
-def policy_scene(count: int, duration_s: float, rng: np.random.Generator) -> Scene:
-    """Vehicles for the policy to fly, with K_θ given the true θ as its teacher."""
+def policy_scene(
+    count: int, duration_s: float, rng: np.random.Generator, among: Dynamics | None = None
+) -> Scene:
+    """Vehicles for the policy to fly, with K_θ given the true θ as its teacher: new ones, or some `among`."""
     vehicles = draw_vehicles(FLOWN, count, rng)
+    if among is not None:
+        unseen = (vehicles.mass, vehicles.arm_length, vehicles.top_speed, vehicles.thrust_coefficient)
+        vehicles = Parameters.from_dynamics(among[rng.integers(0, len(among), count)], *unseen)
     dynamics, usual = vehicles.dynamics(), OuterGains()
     # Any vehicle may fly softer gains than the default; one with quick motors may fly stiffer.
     stiffest = np.clip(0.125 / dynamics.motor_time_constant, 1.0, 3.2) ** 0.7

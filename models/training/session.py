@@ -28,6 +28,17 @@ def command_for(network: str, recipe: Any) -> str:
     return " ".join(["mirrorrig train", network, *options])
 
 
+def files_to_copy(folder: Path, names: list[str], out: Path) -> list[str]:
+    """Those of a folder's networks and cards that `out` will need: none, if it is that folder."""
+    if out.resolve() == folder.resolve():
+        return []
+    if elsewhere := [name for name in names if Path(name).name != name]:
+        raise InputError(
+            f"{folder}: a card names {elsewhere[0]}. Keep each network in its card's own folder."
+        )
+    return names
+
+
 def gather(outings: Iterable[Callable[[], Moments]]) -> list[Moments]:
     """Fly outings side by side, with one torch thread each."""
 

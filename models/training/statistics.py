@@ -10,10 +10,11 @@ from scipy.linalg import block_diag, expm
 from torch import Tensor, nn
 
 from ..core.signals import GRAVITY_M_S2
+from ..ensemble.pairing import WATCHED_INPUTS
 from ..quadrotor.parameters import MIXER
 
 RATE_HZ = 100
-INPUTS = {"gyro": 3, "accel": 3, "motor_command": 4, "airborne": 1, "motors_measured": 1}
+INPUTS = WATCHED_INPUTS
 
 # Running means give the trim. The two fast ones also run on the ground, so that the policy can lift off.
 MEAN_TIMES_S = (0.04, 0.2, 1.2, 10.0)
