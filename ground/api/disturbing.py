@@ -55,7 +55,7 @@ def robustness(
     """Push a run's ensemble about in hover, and write one self-contained HTML file.
 
     `force`, the step, and `sigmas`, of the Gaussian forces, are fractions of the weight. Each of `steps` and
-    `gaussian` has its envelopes, its final errors, and the chance of ever straying by more than `tolerance_m`.
+    `gaussian` has its envelopes, its final errors, and the chance of ever straying beyond `tolerance_m`.
     Each step also has the `largest_force` that stays inside. The gains are the run's, or those of the trial
     `gains_of`.
     """

@@ -17,6 +17,7 @@ from ...models.ensemble.closed_loop import Controller
 from ...models.ensemble.decoding import SLOWEST_TRAINED_HZ, watched_signals
 from ...models.ensemble.flying_models import FlyingModels
 from ...models.ensemble.members import ENSEMBLES, MEMBERS, draw_prior
+from ...models.ensemble.robustness import with_settled_trim
 from ...models.ensemble.stock_loop import CANDIDATES, Tracked, fitted_to, over_a_link, with_stock_loops
 from ...models.networks.network import load_policy
 from ...models.quadrotor.disturbances import Disturbances
@@ -173,7 +174,8 @@ def with_adapter_of(flight: Flight, source: Source) -> Source:
     state = adapter.initial_state(1)
     for inputs in adapter.join_inputs(signals)[:, None]:
         state = adapter.step(inputs, state)[1]
-    return replace(source, models=replace(source.models, adapter_state=state.copy()))
+    dynamics = with_settled_trim(source.models.dynamics)
+    return replace(source, models=replace(source.models, dynamics=dynamics, adapter_state=state.copy()))
 
 
 def unflown_source(settings: Settings, inner_loop: str, emulated: bool, members: int = MEMBERS) -> Source:
