@@ -5,8 +5,8 @@ from ...quadrotor.settings import OuterGains
 LOWEST = OuterGains(1.0, 0.4, 1.5, 0.4, 0.05, 0.06, 1.0)
 HIGHEST = OuterGains(9.0, 1.5, 11.0, 1.5, 0.5, 1.5, 48.0)
 
-# The best single set for unstressed vehicles, by the tuner's own cost. `study flight` finds it afresh.
-BASELINE = OuterGains(4.77, 0.75, 6.8, 0.73, 0.15, 0.114, 7.5)
+# The best single set for unstressed vehicles, by the tuner's own cost. `study flight` checks that afresh.
+BASELINE = OuterGains(5.1, 0.62, 7.3, 0.78, 0.136, 0.11, 17.0)
 NAIVE_FACTOR = 0.7
 
 

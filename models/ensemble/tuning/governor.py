@@ -5,27 +5,27 @@ import numpy as np
 from ...core.arrays import BoolArray, FloatArray
 from ...core.rotations import world_from_body
 from ...quadrotor.settings import OuterGains
-from .search import within_bounds
+from .search import logarithms, within_bounds
 from .tuner import TRUSTED, Advice, Verdict
 
 DOUBLING_S = 0.8  # no gain doubles or halves more quickly
 FALLING_BACK_DOUBLING_S = 0.3
 ADVICE_LASTS_S = 1.0
-WATCH_S = 0.7  # the memory of the real errors
-EXPECTATION_KEPT = 0.85  # from one advice to the next
+WATCH_S = 1.5  # the memory of the real errors
+EXPECTATION_KEPT = 0.9  # from one advice to the next
 WORSE_FACTOR = 1.5
 MEASURES = ("position error", "heading error", "rate error")
 NEVER_WORSE = np.array([0.04, 0.15, 0.5])  # m, rad and rad/s: too small to tell from noise
 
 
 def tracking_errors(
-    position_error: FloatArray, attitude: FloatArray, heading_rad: float, rate_error: FloatArray
+    position_error: FloatArray, attitude: FloatArray, heading_rad: float | FloatArray, rate_error: FloatArray
 ) -> FloatArray:
-    """The sizes of `MEASURES`, a row for each vehicle."""
+    """The sizes of `MEASURES`, along the last axis."""
     nose = world_from_body(attitude, np.array([1.0, 0.0, 0.0]))
-    turned_rad = (np.arctan2(nose[:, 1], nose[:, 0]) - heading_rad + np.pi) % (2 * np.pi) - np.pi
-    sizes = [np.linalg.norm(position_error, axis=1), np.abs(turned_rad), np.linalg.norm(rate_error, axis=1)]
-    return np.column_stack(sizes)
+    turned_rad = (np.arctan2(nose[..., 1], nose[..., 0]) - heading_rad + np.pi) % (2 * np.pi) - np.pi
+    sizes = [np.linalg.norm(position_error, axis=-1), np.abs(turned_rad), np.linalg.norm(rate_error, axis=-1)]
+    return np.stack(sizes, axis=-1)
 
 
 class Governor:
@@ -37,7 +37,7 @@ class Governor:
     """
 
     def __init__(self, first: OuterGains) -> None:
-        self._first = self._present = self._goal = np.log(first.matrix())
+        self._first = self._present = self._goal = logarithms(first)
         vehicles = len(self._first)
         self.worsened = np.zeros((vehicles, len(MEASURES)), bool)  # what made each fall back
         self._expires_s = np.full(vehicles, -np.inf)

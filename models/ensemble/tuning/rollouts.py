@@ -1,4 +1,4 @@
-"""Quick closed-loop rollouts: many pairs of a model and a gain set, along one stretch of a reference.
+"""Quick closed-loop rollouts: many pairs of a model and a gain set, along stretches of a reference.
 
 They run the simulator's own loops, but step the body at 100 or 200 Hz, and only under a rate loop:
 `policy_stand_in` gives the one that answers as a policy does.
@@ -36,6 +36,7 @@ from ...quadrotor import tile as layout
 from ...quadrotor.disturbances import Disturbances
 from ...quadrotor.fleet import OUTER_STEPS
 from ...quadrotor.outer_loop import run_outer_loop, target_rows
+from ...quadrotor.parameters import Dynamics, command_for_thrust
 from ...quadrotor.physics import settle_rotors, step_body, step_gusts, step_rotors
 from ...quadrotor.population import INDOOR_SENSORS
 from ...quadrotor.rate_loop import run_rate_loop
@@ -47,11 +48,11 @@ TICK_S = 1 / REFERENCE_RATE_HZ
 FLIES_WITHIN_M = 0.5
 STIFF_RATE_GAIN = 45.0  # 1/s
 
-# A rollout's columns: three root mean squares, then the largest position error.
+# A rollout's columns: three root mean squares, then the largest position error beyond the reference's jumps.
 POSITION, HEADING, SHAKE, PEAK = range(4)  # m, rad, rad/s asked of the inner loop and not given, m
 
 # Every model meets these, so that gains must also reject what the reference does not ask for.
-START_OFFSET_M = 0.03
+START_OFFSET_M = 0.02
 PUSH_M_S2 = 0.1
 GUST_M_S2 = 0.05
 
@@ -105,12 +106,12 @@ def _step_inner_loop(tile: Any, lanes: int, step_s: Any) -> None:
 def _roll_out(
     scratch: tuple[Any, Any, Any, Any],
     models: Any,
-    pairs: tuple[Any, Any, Any],
+    pairs: tuple[Any, Any, Any, Any],
     targets: Any,
     steps: int,
     sums: Any,
 ) -> None:
-    (tiles, rows, gain_rows, sent), (chosen, gains, late_ticks) = scratch, pairs
+    (tiles, rows, gain_rows, sent), (chosen, gains, late_ticks, offsets) = scratch, pairs
     tile, lanes, step_s = tiles[0], lanes_in_use(LANES, 0), np.float32(TICK_S / steps)
     for index in range(len(chosen)):
         for lane in range(lanes):
@@ -118,6 +119,8 @@ def _roll_out(
                 rows[row, lane] = models[chosen[index, lane], row]
             for row in range(len(gain_rows)):
                 gain_rows[row, lane] = gains[index, lane, row]
+            for axis in range(3):
+                tile.position[axis, lane] += offsets[index, lane, axis]
         settle_rotors(tile, lanes)
         over_a_link = late_ticks[index].max() > 0
         for tick in range(len(targets)):
@@ -146,16 +149,37 @@ def _steps_a_tick(gains: RateGains) -> int:
     return 2 if gains.derivative.any() else 1
 
 
-class Rollouts:
-    """Models come in ensembles of `members`. A member meets the same gusts under any gains."""
+def _start_on(tiles: np.ndarray, stretch: Reference, dynamics: Dynamics) -> None:
+    now, next_tick = _attitudes_along(stretch[np.arange(2)])
+    lift, rate = np.linalg.norm(stretch.acceleration[0] + _UP_M_S2), turn_between(now, next_tick) / TICK_S
+    fractions = np.minimum(dynamics.hover_speeds() ** 2 * lift / GRAVITY_M_S2, 1.0)
+    for name, values in {
+        "position": stretch.position[0],
+        "velocity": stretch.velocity[0],
+        "attitude": now,
+        "rate": rate,
+        "smoothed_gyro": rate,
+        "specific_force": (0.0, 0.0, lift),
+        "motor_command": command_for_thrust(fractions, dynamics.thrust_linearity[:, None]),
+    }.items():
+        layout.write(tiles[name], values)
 
-    def __init__(self, models: FlyingModels, members: int, stretch: Reference) -> None:
+
+def jumps_m(reference: Reference) -> FloatArray:
+    """How far the reference moves on each tick beyond its velocity. No gains can follow that."""
+    return np.linalg.norm(np.diff(reference.position, axis=0) - TICK_S * reference.velocity[1:], axis=1)
+
+
+class Rollouts:
+    """Models come in ensembles of `members`, and fly each stretch afresh, in the same gusts for any gains."""
+
+    def __init__(self, models: FlyingModels, members: int, *stretches: Reference) -> None:
         dynamics, tiles = models.dynamics, layout.new_tiles(len(models))
-        belief = dynamics if models.belief is None else models.belief
+        belief = models.belief or dynamics
         rate_gains = models.rate_gains or RateGains.for_vehicle(belief)
         self._steps = _steps_a_tick(rate_gains)
         member = np.arange(len(dynamics)) % members
-        offset, push = generator(0, "rollouts").choice([-1.0, 1.0], (members, 2, 3))[member].swapaxes(0, 1)
+        push = generator(0, "pushes").choice([-1.0, 1.0], (members, 3))[member]
         air = Disturbances(
             push=PUSH_M_S2 * push, force_gust=GUST_M_S2, torque_gust=GUST_M_S2 * dynamics.authority
         )
@@ -163,29 +187,21 @@ class Rollouts:
         layout.load_belief(tiles, belief, rate_gains)
         layout.load_air(tiles, air, TICK_S)
         layout.load_sensors(tiles, INDOOR_SENSORS, TICK_S)
-        now, next_tick = _attitudes_along(stretch[np.arange(2)])
-        lift = np.linalg.norm(stretch.acceleration[0] + _UP_M_S2)
-        rate = turn_between(now, next_tick) / TICK_S
-        for name, values in {
-            "random": member_seeds(0, "rollouts", members)[member],
-            "position": stretch.position[0] + START_OFFSET_M * offset,
-            "velocity": stretch.velocity[0],
-            "attitude": now,
-            "rate": rate,
-            "smoothed_gyro": rate,
-            "specific_force": (0.0, 0.0, lift),
-            "motor_command": np.minimum(dynamics.hover_commands() * np.sqrt(lift / GRAVITY_M_S2), 1.0),
-        }.items():
-            layout.write(tiles[name], values)
-        # Moved as whole numbers, since a seed's bits may spell a NaN.
-        self._models = layout.read(tiles.view(np.uint32).reshape(len(tiles), -1, LANES), len(dynamics))
-        self._targets = target_rows(stretch)
+        layout.write(tiles["random"], member_seeds(0, "rollouts", members)[member])
+        self._members, self._flights = members, []
+        for stretch in stretches:
+            _start_on(tiles, stretch, dynamics)
+            # Moved as whole numbers, since a seed's bits may spell a NaN.
+            starts = layout.read(tiles.view(np.uint32).reshape(len(tiles), -1, LANES), len(dynamics))
+            self._flights.append((starts, target_rows(stretch)))
+        self._jump_m = max(jumps_m(stretch).max() for stretch in stretches)
         self._late_ticks = np.rint(models.handover.repeated(len(models)).latency / TICK_S).astype(np.int64)
 
-    def errors(self, models: IntArray, gains: FloatArray) -> FloatArray:
+    def errors(self, models: IntArray, gains: FloatArray, draw: int = 0) -> FloatArray:
         """Fly these models under these rows of `OuterGains.matrix`; the two broadcast against each other.
 
-        A model that has blown up has infinite errors.
+        Each `draw` starts the members off in other directions: a search can learn to cancel one start's
+        ringing, and so hide an unstable loop. A model that has blown up has infinite errors.
         """
         shape = np.broadcast_shapes(models.shape, gains.shape[:-1])
         count, size = math.prod(shape), gains.shape[-1]
@@ -194,10 +210,13 @@ class Rollouts:
         gains = np.broadcast_to(gains, (*shape, size)).reshape(count, size)[in_tiles].astype(np.float32)
         tiles, sums = layout.new_tiles(1), np.zeros((len(in_tiles), 4, LANES), np.float32)
         rows = tiles.view(np.uint32).reshape(-1, LANES)
-        sent = np.zeros((len(self._targets), 4, LANES), np.float32)
+        ticks = [len(targets) for _, targets in self._flights]
+        sent = np.zeros((max(ticks), 4, LANES), np.float32)
         scratch = (tiles, rows, rows[_GAINS_ROW : _GAINS_ROW + size].view(np.float32), sent)
-        pairs = (chosen, gains, self._late_ticks[chosen])
-        _roll_out(scratch, self._models, pairs, self._targets, self._steps, sums)
-        squares = layout.read(sums, count) / (*[len(self._targets)] * PEAK, 1)
+        offsets_m = generator(draw, "offsets").choice([-START_OFFSET_M, START_OFFSET_M], (self._members, 3))
+        pairs = (chosen, gains, self._late_ticks[chosen], offsets_m[chosen % self._members])
+        for starts, targets in self._flights:
+            _roll_out(scratch, starts, pairs, targets, self._steps, sums)
+        squares = layout.read(sums, count) / (*[sum(ticks)] * PEAK, 1)
         squares[~np.isfinite(squares).all(axis=1)] = np.inf
-        return np.sqrt(squares).reshape(*shape, 4)
+        return np.sqrt(squares).reshape(*shape, 4) - (0.0, 0.0, 0.0, self._jump_m)

@@ -11,10 +11,11 @@ from .gains import HIGHEST, LOWEST
 from .rollouts import FLIES_WITHIN_M, HEADING, PEAK, POSITION, SHAKE, Rollouts
 
 HEADING_WORTH_M_RAD = 0.2
-SHAKE_WORTH_M_S_RAD = 0.06  # a ringing attitude hardly shows in position until it is too late
+SHAKE_WORTH_M_S_RAD = 0.05  # a ringing attitude hardly shows in position until it is too late
 LOST_WORTH_M = 1.0
 WORST_SHARE = 0.25
 
+LEAST_GAIN = 1e-3
 CANDIDATES = 8
 STEP_RANGE = (0.06, 0.4)
 # How the logarithms move together when a whole loop is made quicker: lateral, vertical and yaw.
@@ -26,6 +27,11 @@ _LOWEST, _HIGHEST = np.log(LOWEST.matrix()[0]), np.log(HIGHEST.matrix()[0])
 Judge = Callable[[FloatArray], FloatArray]
 
 
+def logarithms(gains: OuterGains) -> FloatArray:
+    """A trial may do without the integral term, and zero has no logarithm."""
+    return np.log(np.maximum(gains.matrix(), LEAST_GAIN))
+
+
 def within_bounds(log_gains: FloatArray) -> FloatArray:
     return log_gains.clip(_LOWEST, _HIGHEST)
 
@@ -35,15 +41,19 @@ def lost(errors: FloatArray) -> BoolArray:
 
 
 def cost(errors: FloatArray) -> FloatArray:
-    """Of gains on an ensemble, from its rollouts as (..., member, 4). The worst quarter counts for half."""
+    """Of gains on an ensemble, from its rollouts as (..., member, 4).
+
+    Half is the members' geometric mean. Half is the worst quarter's root mean square, so that giving up
+    one member never pays.
+    """
     error_m = (
         errors[..., POSITION]
         + HEADING_WORTH_M_RAD * errors[..., HEADING]
         + SHAKE_WORTH_M_S_RAD * errors[..., SHAKE]
     )
-    members = np.sort(np.log(np.minimum(error_m, LOST_WORTH_M) + LOST_WORTH_M * lost(errors)), axis=-1)
+    members = np.sort(np.minimum(error_m, LOST_WORTH_M) + LOST_WORTH_M * lost(errors), axis=-1)
     worst = members[..., -max(round(WORST_SHARE * members.shape[-1]), 1) :]
-    return (members.mean(axis=-1) + worst.mean(axis=-1)) / 2
+    return (np.log(members).mean(axis=-1) + np.log((worst**2).mean(axis=-1)) / 2) / 2
 
 
 def ladder() -> FloatArray:
@@ -52,9 +62,9 @@ def ladder() -> FloatArray:
     return within_bounds(np.log(OuterGains().matrix()) + np.log(stiffness) * _QUICKER.sum(axis=0))
 
 
-def judge_by(rollouts: Rollouts, members: IntArray) -> Judge:
+def judge_by(rollouts: Rollouts, members: IntArray, draw: int = 0) -> Judge:
     """`members` are rows among the rollouts' models, as (ensemble, member)."""
-    return lambda candidates: cost(rollouts.errors(members[:, None], np.exp(candidates)[:, :, None]))
+    return lambda candidates: cost(rollouts.errors(members[:, None], np.exp(candidates)[:, :, None], draw))
 
 
 def search(judge: Judge, starts: FloatArray, generations: int, rng: np.random.Generator) -> FloatArray:

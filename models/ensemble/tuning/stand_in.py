@@ -16,6 +16,7 @@ from ...quadrotor.parameters import MIXER, thrust_for_command
 from ...quadrotor.settings import RateGains
 from ..decoding import Decoder
 from ..flying_models import FlyingModels
+from ..pairing import check_trained_for
 
 NUDGE_RAD_S = 0.3
 _NUDGED_HOVER = {
@@ -26,7 +27,7 @@ _NUDGED_HOVER = {
 }
 
 
-def check_tunable(policy: Policy) -> None:
+def check_tunable(policy: Policy, decoder: Decoder, folder: Path) -> None:
     """A stand-in can imitate a rate loop that has no memory but its adapter's."""
     card, adapted = policy.network.card, policy.adapter.card.outputs if policy.adapter else {}
     known = card.inputs.keys() <= _NUDGED_HOVER.keys() | adapted.keys()
@@ -35,17 +36,12 @@ def check_tunable(policy: Policy) -> None:
             f"{card.file}: the tuner needs a policy that turns thrust and rate commands into motor commands, "
             "with no state of its own. Tune around a stock rate loop instead."
         )
+    check_trained_for(decoder.flow, policy, folder)
 
 
 def tunable_policy(folder: Path, decoder: Decoder) -> Policy:
-    """The folder's policy, if the decoder was trained on the latent that it reads."""
     policy = load_policy(folder)
-    check_tunable(policy)
-    if policy.adapter is None or policy.adapter.card.sha256 != decoder.adapter.card.sha256:
-        raise InputError(
-            f"{folder}: its decoder was not trained for its policy's adapter. "
-            "Use files from one training, or run `mirrorrig train decoder`."
-        )
+    check_tunable(policy, decoder, folder)
     return policy
 
 
@@ -64,4 +60,4 @@ def policy_stand_in(models: FlyingModels, policy: Network, adapted: Mapping[str,
     thrusts = dynamics.thrust_per_mass[:, None] * fractions
     turning = ((thrusts[:, :3] - thrusts[:, 3:]) * MIXER[1:]).sum(axis=2)
     gains = RateGains(dynamics.authority * turning / (2 * NUDGE_RAD_S))
-    return replace(models, policy=None, belief=dynamics.replace(airspeed_tilt=0.0), rate_gains=gains)
+    return replace(models, policy=None, belief=None, rate_gains=gains)

@@ -1,5 +1,6 @@
 """The predictive tuner: from an ensemble and the reference ahead to advice on the gains."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
@@ -11,7 +12,7 @@ from ...core.seeds import generator
 from ...quadrotor.settings import OuterGains, RateGains
 from ..flying_models import FlyingModels
 from .rollouts import FLIES_WITHIN_M, PEAK, Rollouts
-from .search import cost, judge_by, ladder, lost, search
+from .search import WORST_SHARE, cost, judge_by, ladder, logarithms, lost, search
 
 UPDATE_EVERY_S = 0.4
 HORIZON_S = 3.0
@@ -19,8 +20,8 @@ ONLINE_MEMBERS = 32
 SCREENING_MEMBERS = 6
 FIRST_GENERATIONS, LATER_GENERATIONS = 6, 1
 
-# Gains must suit models that are this much slower than the ensemble's: the margin for all that it lacks.
-LAG_MARGIN = 1.15
+# Gains must suit motors that are this much slower than the likeliest: the margin for all that models lack.
+LAG_MARGIN = 1.25
 WORTH_CHANGING = 0.01  # in the cost, which is a logarithm
 MOST_LOST_SHARE = 0.25
 EXPECTED_QUANTILE = 0.9
@@ -32,6 +33,7 @@ class Verdict(StrEnum):
     NO_BETTER = "no gains were found that track better and lose no model"
     OUTSIDE_RANGE = "the latent is outside the training range, so its models cannot be trusted"
     DIVERGES = "the ensemble diverges: over a quarter of its models are lost under the best gains found"
+    UNCONFIRMED = "the gains that the quick search found did no better in the full simulator"
 
 
 TRUSTED = (Verdict.BETTER, Verdict.NO_BETTER)
@@ -46,20 +48,32 @@ class Advice:
     expected: FloatArray  # position, heading and shake that few models pass, under these gains or the first
 
 
-def with_margin(models: FlyingModels) -> FlyingModels:
+def with_margin(models: FlyingModels, members: int) -> FlyingModels:
+    """Slow each ensemble of `members` down, unless its own spread already gives the `LAG_MARGIN`."""
     dynamics = models.dynamics
-    belief = dynamics if models.belief is None else models.belief
+    lag_s = dynamics.motor_time_constant.reshape(-1, members)
+    middle_s, slow_s = np.quantile(lag_s, [0.5, 1 - WORST_SHARE / 2], axis=1, keepdims=True)
+    slowed_s = lag_s * np.maximum(LAG_MARGIN * middle_s / slow_s, 1.0)
     return replace(
         models,
-        dynamics=dynamics.replace(motor_time_constant=LAG_MARGIN * dynamics.motor_time_constant),
-        rate_gains=models.rate_gains or RateGains.for_vehicle(belief),
+        dynamics=dynamics.replace(motor_time_constant=slowed_s.ravel()),
+        rate_gains=models.rate_gains or RateGains.for_vehicle(models.belief or dynamics),
     )
 
 
-def stretch_ahead(reference: Reference, time_s: float, horizon_s: float = HORIZON_S) -> Reference:
+def improves(errors: FloatArray, standing: FloatArray) -> BoolArray:
+    """From two sets of rollouts, as (..., member, 4): cheaper, and losing no member that was flying."""
+    return (cost(errors) < cost(standing) - WORTH_CHANGING) & ~(lost(errors) & ~lost(standing)).any(axis=-1)
+
+
+def diverging(errors: FloatArray) -> BoolArray:
+    return lost(errors).mean(axis=-1) > MOST_LOST_SHARE
+
+
+def stretch_ahead(reference: Reference, time_s: float) -> Reference:
     """What comes next or, near the end, the last of it."""
     samples = len(reference.heading)
-    ticks = min(round(horizon_s * REFERENCE_RATE_HZ), samples)
+    ticks = min(round(HORIZON_S * REFERENCE_RATE_HZ), samples)
     return reference[min(max(round(time_s * REFERENCE_RATE_HZ), 0), samples - ticks) + np.arange(ticks)]
 
 
@@ -67,28 +81,30 @@ class Tuner:
     """For any number of vehicles at once, each from its row of `first`. Each update carries the search on."""
 
     def __init__(self, first: OuterGains, seed: int = 0) -> None:
-        self._first = self._advised = np.log(first.matrix())
+        self._first = self._advised = logarithms(first)
         self._searched: FloatArray | None = None
         self._rng = generator(seed, "tuner")
 
     def advise(
         self,
         models: FlyingModels,
-        stretch: Reference,
+        ahead: Reference | Sequence[Reference],
         outside_range: BoolArray,
         generations: int | None = None,
         screening_members: int = SCREENING_MEMBERS,
     ) -> Advice:
         """`models` has each vehicle's members in turn, under rate loops.
 
-        A few members screen the candidates. All must then find the winner better than the standing advice,
-        and none that the standing advice flies may be lost.
+        A few members screen the candidates. All, from other starts, must then find the winner better than
+        the standing advice, and none that the standing advice flies may be lost.
         """
         vehicles = len(self._first)
         members = np.arange(len(models)).reshape(vehicles, -1)
-        rollouts = Rollouts(with_margin(models), members.shape[1], stretch)
+        stretches = [ahead] if isinstance(ahead, Reference) else ahead
+        rollouts = Rollouts(with_margin(models, members.shape[1]), members.shape[1], *stretches)
         known = np.stack([self._first, self._advised], axis=1)
-        known_errors = rollouts.errors(members[:, None], np.exp(known)[:, :, None])
+        searching, checking = self._rng.integers(2**31, size=2).tolist()
+        known_errors = rollouts.errors(members[:, None], np.exp(known)[:, :, None], checking)
         standing = known_errors[:, 1]
 
         if self._searched is None:
@@ -98,15 +114,13 @@ class Tuner:
         usual = FIRST_GENERATIONS if self._searched is None else LATER_GENERATIONS
         screening = np.take_along_axis(members, _spanning(standing, screening_members), axis=1)
         self._searched = found = search(
-            judge_by(rollouts, screening), starts, generations or usual, self._rng
+            judge_by(rollouts, screening, searching), starts, generations or usual, self._rng
         )
-        errors = rollouts.errors(members, np.exp(found)[:, None])
+        errors = rollouts.errors(members, np.exp(found)[:, None], checking)
 
-        better = (cost(errors) < cost(standing) - WORTH_CHANGING) & ~(lost(errors) & ~lost(standing)).any(
-            axis=1
-        )
+        better = improves(errors, standing)
         errors = np.where(better[:, None, None], errors, standing)
-        diverges = lost(errors).mean(axis=1) > MOST_LOST_SHARE
+        diverges = diverging(errors)
         self._advised = np.where((better & ~diverges & ~outside_range)[:, None], found, self._advised)
         verdicts = np.select(
             [outside_range, diverges, better],
