@@ -16,7 +16,8 @@ from .flight import CannotAnalyzeError, Settings
 from .folders import each_log_in
 from .importing import store_log
 from .mirroring import Plan, flights_to_fit_on, mirror_flight
-from .reporting import checked_target, report_flight
+from .publishing import Outputs, checked_target
+from .reporting import report_flight
 
 
 def analyze(
@@ -125,7 +126,12 @@ def _analyze_one(
                 )
                 result["mirror"] = scores[ensemble]["run"]
     progress("Writing the report", 0.9)
-    written = report_flight(flight, [score["run"] for score in scores.values()], target, skipped)
+    written = report_flight(
+        flight,
+        [score["run"] for score in scores.values()],
+        Outputs(target, None, flight.settings.store),
+        skipped,
+    )
     return result | written | {"scores": scores, "skipped": list(dict.fromkeys(skipped))}
 
 

@@ -12,6 +12,7 @@ from ...models.core.errors import InputError
 from ..reports.calibration_page import render_calibration
 from ..reports.charts import numbers
 from .arguments import Json, PathLike
+from .publishing import checked_target
 
 MOST_POINTS = 2000  # in each residual series
 
@@ -26,8 +27,6 @@ def check_destinations(
 ) -> Destination | None:
     """Refuse a bad vehicle file or output path. Call it before work that is slow or turns motors."""
     if out is not None:
-        from .reporting import checked_target  # half a second, as it brings the simulator
-
         checked_target(out)
     if vehicle is None and save_as is not None:
         raise InputError("--save-as writes a copy of a vehicle file. Give that file as --vehicle.")

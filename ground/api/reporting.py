@@ -1,20 +1,21 @@
 """Gathering a run, its decoding and its mirrors into a report."""
 
 import contextlib
-import os
 from collections.abc import Sequence
-from pathlib import Path
 
 from ...calibration.flight.diagnosis import diagnose
-from ...models.core.errors import InputError
+from ...models.core.progress import Progress, quietly
 from ...models.ensemble.coordinates import Coordinates
 from ..reports.contents import Contents, Decoding, Mirror, compare_side_by_side
+from ..reports.figures import run_figures
 from ..reports.next_time import log_next_time
 from ..reports.page import render_page
+from ..reports.run_tables import run_tables
 from ..reports.verdict import all_findings, verdict
 from .arguments import Json, PathLike
 from .comparing import read_prediction
 from .flight import CannotAnalyzeError, Flight, Settings
+from .publishing import Outputs
 
 RATES_ALONE = (
     "the log has no position, velocity and attitude, so only body rates are mirrored, as if from a hover."
@@ -23,47 +24,48 @@ RATES_ALONE = (
 
 def report(
     run: str,
-    *,
+    *others: str,
     out: PathLike | None = None,
+    figures: PathLike | None = None,
     motors: str | None = None,
     vehicle: PathLike | None = None,
     models: PathLike | None = None,
     seed: int = 0,
     store: PathLike | None = None,
+    progress: Progress = quietly,
 ) -> Json:
     """Write one self-contained HTML file about a run and the newest of each kind of mirror that it has.
 
-    It goes to `out`, or else into a folder `reports` beside the store.
+    It goes to `out`, or else into a folder `reports` beside the store. With `others`, it overlays the runs
+    by condition instead. `figures` is a folder for its figures and tables as PDF, SVG, CSV and LaTeX.
     """
-    target = checked_target(out)
-    flight = Settings(store, vehicle, motors, models, seed).flight(run)
-    newest, others, identity = {}, 0, flight.identity()
+    settings = Settings(store, vehicle, motors, models, seed)
+    outputs = Outputs.checked(out, figures, settings.store)
+    if others:
+        from .recorded_runs import compare_runs
+
+        return compare_runs([run, *others], settings, outputs, progress, with_replay=False)
+    flight = settings.flight(run)
+    newest, unlike, identity = {}, 0, flight.identity()
     for each in flight.settings.store.runs():
         if each["parent"] == flight.run.id and each["kind"] == "mirror":
             if all(each.get(key) == value for key, value in identity.items()):
                 kind = ("mode", "horizon_s", "update_interval_s", "ensemble", "uses_own_past")
                 newest[tuple(each[key] for key in kind)] = each["id"]
             else:
-                others += 1
+                unlike += 1
     left_out = (
-        f"showing {others} mirror(s) made with another vehicle file, seed, --motors, networks or release."
+        f"showing {unlike} mirror(s) made with another vehicle file, seed, --motors, networks or release."
     )
-    return report_flight(flight, list(newest.values()), target, [left_out] * bool(others))
-
-
-def checked_target(out: PathLike | None) -> Path | None:
-    if out is not None and Path(out).suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"{out}: a report is an HTML file. Give --out a name that ends in .html.")
-    if out is None:
-        return None
-    folder = next(each for each in Path(out).absolute().parents if each.exists())
-    if Path(out).is_dir() or not folder.is_dir() or not os.access(folder, os.W_OK):
-        raise InputError(f"{out}: cannot be written. Give --out a file in a folder that can be.")
-    return Path(out)
+    return report_flight(flight, list(newest.values()), outputs, [left_out] * bool(unlike), progress)
 
 
 def report_flight(
-    flight: Flight, mirrors: Sequence[str], target: Path | None, skipped: Sequence[str] = ()
+    flight: Flight,
+    mirrors: Sequence[str],
+    outputs: Outputs,
+    skipped: Sequence[str] = (),
+    progress: Progress = quietly,
 ) -> Json:
     store, log = flight.settings.store, flight.log
     loaded = [
@@ -94,15 +96,11 @@ def report_flight(
         run, flight.vehicle, log, decoding, compare_side_by_side(log, loaded), diagnosis, reasons
     )
     said = verdict(contents)
-    target = target or store.path.absolute().parent / "reports" / f"{flight.run.id}.html"
-    try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        target.write_text(render_page(contents, said), encoding="utf-8")
-    except OSError as error:
-        raise InputError(f"{target}: {error.strerror}. Give --out a place that can be written.") from None
+    drawn = run_figures(contents)
+    written = outputs.write(run.id, render_page(contents, said, drawn), drawn, run_tables(contents), progress)
     return {
         "run": run.id,
-        "report": str(target.absolute()),
+        **written,
         "verdict": said._asdict(),
         "findings": [each.as_json() for each in all_findings(contents)],
         "log_next_time": log_next_time(run),

@@ -62,17 +62,7 @@ def studied(result: Mapping[str, Any]) -> RenderableType:
         for table in section["tables"]:
             parts += [_line(table["caption"]), views._table(table["columns"], table["rows"]), ""]
     parts += [_line(f"Left out: {reason}") for reason in result["left_out"]]
-    return Group(*parts, written_to(result))
-
-
-def written_to(result: Mapping[str, Any]) -> Text:
-    lines = [f"Report: {result['report']}", *figures_line(result)]
-    return Text(printable("\n".join(lines)), overflow="ignore", no_wrap=True)
-
-
-def figures_line(result: Mapping[str, Any]) -> list[str]:
-    files = result.get("figures")
-    return [f"Figures: {len(files)} files in {files[0].rpartition('/')[0]}"] if files else []
+    return Group(*parts, views.written_to(result))
 
 
 def _line(words: str) -> Text:

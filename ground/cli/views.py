@@ -136,12 +136,15 @@ def reported(result: Result) -> RenderableType:
         *_listed("Look at", verdict["findings"] or ["Nothing looks wrong."]),
         *_listed("Next time", verdict["next_time"]),
     ]
-    # Not in a table, which would break a long path over lines.
-    return Group(
-        _labelled([("Run", result["run"]), *said]),
-        "",
-        Text(f"Report: {printable(result['report'])}", overflow="ignore", no_wrap=True),
-    )
+    return Group(_labelled([("Run", result["run"]), *said]), "", written_to(result))
+
+
+def written_to(result: Result) -> Text:
+    """Not in a table, which would break a long path over lines."""
+    lines = [f"Report: {result['report']}"]
+    if files := result.get("figures"):
+        lines.append(f"Figures: {len(files)} files in {files[0].rpartition('/')[0]}")
+    return Text(printable("\n".join(lines)), overflow="ignore", no_wrap=True)
 
 
 def analyzed(result: Result) -> RenderableType:

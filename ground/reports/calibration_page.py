@@ -1,27 +1,19 @@
 """A calibration's values, fits and residuals as one HTML file that needs no network."""
 
 from collections.abc import Mapping, Sequence
-from importlib import resources
 from typing import Any
 
-import jinja2
 import numpy as np
-from markupsafe import Markup, escape
+from markupsafe import escape
 
 from .charts import COLOURS, Figure, Grid, axis_title
+from .templates import render
 
 
 def render_calibration(told: Mapping[str, Any]) -> str:
     """`told` is what the command prints with `--json`."""
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__ or "", "."), autoescape=True, undefined=jinja2.StrictUndefined
-    )
-    return templates.get_template("calibration.html").render(
-        told=told,
-        figure=_figure(told["residuals"]) if told["residuals"] else None,
-        plotly=Markup(
-            resources.files("plotly").joinpath("package_data/plotly.min.js").read_text(encoding="utf-8")
-        ),
+    return render(
+        "calibration.html", told=told, figure=_figure(told["residuals"]) if told["residuals"] else None
     )
 
 

@@ -28,9 +28,10 @@ def written(cell: Cell) -> Written:
                 value if isinstance(value, str) else _signed(f"{value:g}"), mark=MARKS[measured_on]
             )
         case Estimate(value, low, high) if math.isfinite(value) and not math.isnan(low + high):
-            # Down to the second figure of the interval's width, and never more than three in all.
+            # Two figures of the value, or a third where the interval is narrow enough to deserve it.
             width = high - low
-            places = min(_places(max(abs(value), width / 2), 3), _places(width, 2) if width else 9)
+            size = max(abs(value), width / 10) if math.isfinite(width) else abs(value)
+            places = min(max(_places(size, 2), _places(width, 2)), _places(size, 3))
             return Written(_fixed(value, places), f"[{_fixed(low, places)}, {_fixed(high, places)}]")
         case Estimate(value):
             return written(float(value))
@@ -45,7 +46,7 @@ def _places(size: float, figures: int) -> int:
 def _fixed(value: float, places: int) -> str:
     if not math.isfinite(value):
         return "–" if math.isnan(value) else _signed("∞" if value > 0 else "-∞")
-    return _signed(f"{value:z.{places}f}" if places <= 6 and abs(value) < 1e7 else f"{value:.2e}")
+    return _signed(f"{value:z.{places}f}" if places <= 5 and abs(value) < 1e7 else f"{value:.2e}")
 
 
 def _signed(number: str) -> str:

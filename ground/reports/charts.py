@@ -16,13 +16,6 @@ COLOURS = {
     "real": "#1A1A1A",
     "hold": "#CC79A7",
 }
-SYMBOLS = {
-    "nominal": "square",
-    "prior": "x-thin-open",
-    "decoded": "diamond",
-    "refined": "circle",
-    "hold": "line-ew-open",
-}
 
 
 def numbers(values: ArrayLike, digits: int = 4) -> list[float | None]:
@@ -65,7 +58,7 @@ class Grid:
 
     def panel(self, index: int, title: str, x: Figure | None = None, y: Figure | None = None) -> None:
         row, column = divmod(index, self._columns)
-        x_gap, y_gap = 0.065, (50 if self._shared_x else 74) / self._height_px
+        x_gap, y_gap = 0.08, (50 if self._shared_x else 74) / self._height_px
         width, height = (1 + x_gap) / self._columns, (1 + y_gap) / self._rows
         left, top, suffix = column * width, 1 - row * height, _suffix(index)
         style = {
@@ -106,7 +99,6 @@ class Grid:
         dash: str = "solid",
         **more: Any,
     ) -> None:
-        group = more.pop("legendgroup", name)
         trace = {
             "x": numbers(x, 5),
             "y": numbers(y),
@@ -114,19 +106,10 @@ class Grid:
             "yaxis": f"y{_suffix(index)}",
             "mode": "lines",
         }
-        legend = {"name": name, "legendgroup": group, "showlegend": group not in self._in_legend}
-        self._in_legend.add(group)
+        legend = {"name": name, "legendgroup": name, "showlegend": name not in self._in_legend}
+        if more.get("showlegend", True):
+            self._in_legend.add(name)
         self.traces.append(trace | legend | {"line": {"color": colour, "width": width, "dash": dash}} | more)
-
-    def band(
-        self, index: int, x: ArrayLike, low: ArrayLike, high: ArrayLike, name: str, colour: str, **more: Any
-    ) -> None:
-        """Shade between two bounds. Each row of the arrays is a separate patch."""
-        x, low, high = (np.atleast_2d(values) for values in (x, low, high))
-        outline = broken(np.hstack([x, x[:, ::-1]])), broken(np.hstack([low, high[:, ::-1]]))
-        self.line(
-            index, *outline, name, colour, 0, fill="toself", fillcolor=f"{colour}40", hoverinfo="skip", **more
-        )
 
     def figure(self) -> Figure:
         return {"data": self.traces, "layout": self.layout}

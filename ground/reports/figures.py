@@ -1,4 +1,4 @@
-"""The report's figures."""
+"""The figures of one run's report."""
 
 import numpy as np
 
@@ -8,16 +8,28 @@ from ...models.core.timeline import TICK_HZ
 from ...models.ensemble.prediction import QUANTITIES, UNITS, Prediction
 from ...models.ensemble.scoring import by_update_interval, difference
 from ...models.quadrotor.flight_log import POSITION, RATE, FlightLog
-from .charts import COLOURS, SYMBOLS, Figure, Grid, axis_title, broken
+from .charts import broken
 from .contents import Comparison, Contents, Decoding
-from .names import parameter_title
+from .exhibits import Figure, Panel, Series
+from .names import parameter_title, typeset_units
 
 MOST_PATH_POINTS = 20_000
 MOST_PARAMETER_POINTS = 600
 RESPONSE_SPAN_S = 30  # drawn; the view opens on the middle of it
 RESPONSE_VIEW_S = 6
 AXES = {"attitude": ("roll", "pitch", "yaw"), "rate": ("roll", "pitch", "yaw")}
-TIME_AXIS = axis_title("time, s")
+TIME = "time, s"
+
+
+def run_figures(contents: Contents) -> list[Figure]:
+    figures = [_path_figure(contents)] if contents.log.has_state else []
+    if contents.decoding is not None:
+        figures.append(_parameters_figure(contents.decoding))
+    for index, comparison in enumerate(contents.comparisons):
+        if index == 0:
+            figures.append(_response_figure(contents.log, comparison))
+        figures += [_scores_figure(comparison, against, index) for against in ("horizon", "interval")]
+    return figures
 
 
 def _apart(starts: IntArray, horizon_ticks: int) -> IntArray:
@@ -30,37 +42,38 @@ def _apart(starts: IntArray, horizon_ticks: int) -> IntArray:
     return np.array(chosen, np.int64)
 
 
-def path_figure(contents: Contents) -> Figure:
-    log, grid = contents.log, Grid(1, 2, 380)
-    grid.panel(0, "<b>From above</b>", axis_title("x, m"), axis_title("y, m") | {"scaleanchor": "x"})
-    grid.panel(1, "<b>Height</b>, m", TIME_AXIS)
+def _pieces(rows: FloatArray) -> FloatArray:
+    return broken(rows).ravel()
+
+
+def _path_figure(contents: Contents) -> Figure:
+    above, height = [], []
+
+    def add(name: str, time_s: FloatArray, position: FloatArray, **look: str | bool) -> None:
+        above.append(Series(name, position[:, 0], position[:, 1], **look))  # pyright: ignore
+        height.append(Series(name, time_s, position[:, 2], **look))  # pyright: ignore
+
+    log = contents.log
     every = len(log.time_s) // MOST_PATH_POINTS + 1
-    position = log.truth[::every, POSITION]
-    grid.line(0, position[:, 0], position[:, 1], "flown", COLOURS["real"], 1)
-    grid.line(1, log.time_s[::every], position[:, 2], "flown", COLOURS["real"], 1)
+    add("flown", log.time_s[::every], log.truth[::every, POSITION])
     if contents.run.recording.has("reference", "position"):
         stream = contents.run.recording.streams["reference"]
         every = len(stream.time_s) // MOST_PATH_POINTS + 1
-        wanted = stream["position"][::every]
-        grid.line(0, wanted[:, 0], wanted[:, 1], "reference", COLOURS["prior"], 1.2, "dot")
-        grid.line(1, stream.time_s[::every], wanted[:, 2], "reference", COLOURS["prior"], 1.2, "dot")
+        add("reference", stream.time_s[::every], stream["position"][::every], guide=True)
     for comparison in contents.comparisons[:1]:
         mirror = comparison.mirrors[-1]
         windows = mirror.prediction[_apart(mirror.prediction.starts, 2 * mirror.prediction.leads[-1])[:500]]
-        mean, name = (
-            windows.mean["position"],
+        add(
             f"{mirror.label} mirror, {mirror.attributes['horizon_s']:g} s at a time",
+            _pieces((windows.starts[:, None] + windows.leads) / TICK_HZ),
+            np.column_stack([_pieces(windows.mean["position"][..., axis]) for axis in range(3)]),
+            colour=mirror.ensemble,
         )
-        grid.line(0, broken(mean[..., 0]), broken(mean[..., 1]), name, COLOURS[mirror.ensemble], 2)
-        grid.line(
-            1,
-            broken((windows.starts[:, None] + windows.leads) / TICK_HZ),
-            broken(mean[..., 2]),
-            name,
-            COLOURS[mirror.ensemble],
-            2,
-        )
-    return grid.figure()
+    panels = [
+        Panel("From above", "x, m", "y, m", above, equal_scales=True),
+        Panel("Height", TIME, "z, m", height),
+    ]
+    return Figure("path", "The path.", panels, row_height_px=380)
 
 
 def _liveliest_windows(log: FlightLog, prediction: Prediction) -> IntArray:
@@ -81,91 +94,55 @@ def _as_drawn(log: FlightLog, name: str, ticks: IntArray) -> FloatArray:
     return angles
 
 
-def response_figure(log: FlightLog, comparison: Comparison) -> Figure:
-    """The real response inside each mirror's bands, with a button for each mirror."""
+def _response_figure(log: FlightLog, comparison: Comparison) -> Figure:
     best = comparison.mirrors[-1].prediction
     shown = _liveliest_windows(log, best)
     window_ticks = best.starts[shown, None] + best.leads
     ticks = np.arange(int(best.starts[shown].min()), int(window_ticks.max()) + 1)
-    middle_s, half_s = (
-        float(np.median(window_ticks)) / TICK_HZ,
-        max(RESPONSE_VIEW_S / 2, 2 * best.leads[-1] / TICK_HZ),
-    )
-    view_s = [max(middle_s - half_s, ticks[0] / TICK_HZ), min(middle_s + half_s, ticks[-1] / TICK_HZ)]
+    middle_s = float(np.median(window_ticks)) / TICK_HZ
+    half_s = max(RESPONSE_VIEW_S / 2, 2 * best.leads[-1] / TICK_HZ)
+    view_s = (max(middle_s - half_s, ticks[0] / TICK_HZ), min(middle_s + half_s, ticks[-1] / TICK_HZ))
     in_view = (ticks >= view_s[0] * TICK_HZ) & (ticks <= view_s[1] * TICK_HZ)
 
-    grid = Grid(len(best.mean), 3, 175, shared_x=True)
-    for row, name in enumerate(best.mean):
-        real = _as_drawn(log, name, ticks)
-        margin = 1.3 * comparison.scores[-1][name].half_width[-1] + 0.1 * np.nanmax(
-            np.nanstd(real[in_view], axis=0)
-        )
-        for axis, axis_name in enumerate(AXES.get(name, "xyz")):
-            limits = [
-                float(np.nanmin(real[in_view, axis]) - margin),
-                float(np.nanmax(real[in_view, axis]) + margin),
-            ]
-            x_axis = {"range": view_s} | (TIME_AXIS if row == len(best.mean) - 1 else {})
-            grid.panel(
-                3 * row + axis,
-                f"<b>{name.capitalize()}, {axis_name}</b>, {UNITS[name]}",
-                x_axis,
-                {"range": limits},
-            )
+    panels = []
+    for name in best.mean:
+        real, fans = _as_drawn(log, name, ticks), []
+        spread = np.nanmax(np.nanstd(real[in_view], axis=0))
+        margin = 1.3 * comparison.scores[-1][name].half_width[-1] + 0.1 * spread
         for mirror in comparison.mirrors:
             mean, quantiles = mirror.prediction.mean[name][shown], mirror.prediction.quantiles[name][shown]
-            if (
-                name == "attitude"
-            ):  # drawn as the real angle less the miss, so that in and out of band are as scored
-                mean = real[window_ticks - ticks[0]] - difference(
-                    name, mean, log.truth[window_ticks, QUANTITIES[name]]
-                )
+            if name == "attitude":
+                # Drawn as the real angle less the miss, so that in and out of band are as scored.
+                miss = difference(name, mean, log.truth[window_ticks, QUANTITIES[name]])
+                mean = real[window_ticks - ticks[0]] - miss
                 quantiles = quantiles + mean[:, :, None]
-            time_s, colour = window_ticks / TICK_HZ, COLOURS[mirror.ensemble]
-            style = {"visible": mirror is comparison.mirrors[-1], "meta": mirror.label}
-            for axis in range(3):
-                grid.band(
-                    3 * row + axis,
-                    time_s,
-                    quantiles[:, :, 0, axis],
-                    quantiles[:, :, -1, axis],
-                    "90% band",
-                    colour,
-                    legendgroup=f"{mirror.label} band",
-                    **style,
+            fans.append((mirror, mean, quantiles[:, :, 0], quantiles[:, :, -1]))
+        for axis, axis_name in enumerate(AXES.get(name, "xyz")):
+            series = [
+                Series(
+                    f"{mirror.label}: mean and 90% band",
+                    _pieces(window_ticks / TICK_HZ),
+                    _pieces(mean[..., axis]),
+                    _pieces(low[..., axis]),
+                    _pieces(high[..., axis]),
+                    colour=mirror.ensemble,
+                    choice=mirror.label,
                 )
-                grid.line(
-                    3 * row + axis,
-                    broken(time_s),
-                    broken(mean[..., axis]),
-                    "mirror's mean",
-                    colour,
-                    legendgroup=mirror.label,
-                    **style,
-                )
-        for axis in range(3):
-            grid.line(3 * row + axis, ticks / TICK_HZ, real[:, axis], "real", COLOURS["real"], 1.1)
-
-    buttons = [
-        {
-            "label": mirror.label,
-            "method": "restyle",
-            "args": [{"visible": [trace.get("meta", mirror.label) == mirror.label for trace in grid.traces]}],
-        }
-        for mirror in comparison.mirrors
-    ]
-    place = {"x": 0, "xanchor": "left", "y": grid.layout["legend"]["y"], "yanchor": "bottom"}
-    grid.layout["updatemenus"] = [
-        place | {"type": "buttons", "direction": "right", "buttons": buttons, "active": len(buttons) - 1}
-    ]
-    return grid.figure()
+                for mirror, mean, low, high in fans
+            ]
+            series.append(Series("real", ticks / TICK_HZ, real[:, axis]))
+            limits = (np.nanmin(real[in_view, axis]) - margin, np.nanmax(real[in_view, axis]) + margin)
+            title = f"{name.capitalize()}, {axis_name}"
+            panels.append(Panel(title, TIME, UNITS[name], series, x_limits=view_s, y_limits=limits))
+    caption = "The real response, inside the mirror's bands."
+    return Figure("response", caption, panels, columns=3, shared_x=True, row_height_px=175)
 
 
-def parameters_figure(decoding: Decoding) -> Figure:
-    stream, columns = decoding.over_time, 4
+def _parameters_figure(decoding: Decoding) -> Figure:
+    stream, panels = decoding.over_time, []
     every = len(stream.time_s) // MOST_PARAMETER_POINTS + 1
-    time_s, grid = stream.time_s[::every], Grid(5, columns, 150, shared_x=True)
-    for index, (name, estimate) in enumerate(decoding.decoded.items()):
+    time_s = stream.time_s[::every]
+    for name, estimate in decoding.decoded.items():
         low, median, high = stream[name][::every].T
         # The first moments are as wide as the prior, and would flatten the rest.
         settled = slice(len(time_s) // 6, None)
@@ -175,60 +152,36 @@ def parameters_figure(decoding: Decoding) -> Figure:
             median[-1] if estimate.nominal is None else estimate.nominal,
         ]
         margin = 0.2 * np.ptp(bounds) if np.ptp(bounds) > 1e-6 * abs(median[-1]) else 0.1 * abs(median[-1])
-        title = f"<b>{parameter_title(name)}</b> <span style='color:#777'>{estimate.source}</span>"
-        x_axis = TIME_AXIS if index >= len(decoding.decoded) - columns else None
-        grid.panel(
-            index,
-            title,
-            x_axis,
-            {"range": [float(min(bounds) - margin), float(max(bounds) + margin)], "nticks": 6},
-        )
-        grid.band(index, time_s, low, high, "90% interval", COLOURS["decoded"])
-        grid.line(index, time_s, median, "decoded median", COLOURS["decoded"])
+        series = [Series("decoded median and 90% interval", time_s, median, low, high, colour="decoded")]
         if estimate.nominal is not None:
-            grid.line(
-                index, time_s[[0, -1]], [estimate.nominal] * 2, "nominal", COLOURS["nominal"], dash="dash"
-            )
-    return grid.figure()
-
-
-def scores_figure(comparison: Comparison, by_interval: bool) -> Figure:
-    """Error above and coverage below, against the horizon or against the update interval."""
-    leads, names = comparison.mirrors[0].prediction.leads, list(comparison.scores[0])
-    grid = Grid(2, len(names), 205, shared_x=True)
-
-    def draw(panel: int, by_lead: FloatArray, name: str, kind: str, dash: str) -> None:
-        values = by_update_interval(by_lead, leads) if by_interval else by_lead
-        marker = {"symbol": SYMBOLS[kind], "size": 6, "color": COLOURS[kind]}
-        grid.line(
-            panel,
-            leads / TICK_HZ,
-            values,
-            name,
-            COLOURS[kind],
-            dash=dash,
-            mode="lines+markers",
-            marker=marker,
+            series.append(Series("nominal", time_s[[0, -1]], [estimate.nominal] * 2))
+        title, limits = (
+            f"{parameter_title(name)} ({estimate.source})",
+            (min(bounds) - margin, max(bounds) + margin),
         )
+        panels.append(Panel(title, TIME, typeset_units(estimate.units), series, y_limits=limits))
+    return Figure("parameters", "The 19 parameters.", panels, columns=4, shared_x=True, row_height_px=150)
 
-    for column, name in enumerate(names):
-        below = len(names) + column
-        grid.panel(
-            column,
-            f"<b>{name.capitalize()} error</b>, {UNITS[name]}",
-            None,
-            {"type": "log", "dtick": 1, "exponentformat": "none"},
-        )
-        grid.panel(
-            below,
-            f"<b>{name.capitalize()} coverage</b>",
-            axis_title("update interval, s" if by_interval else "horizon, s"),
-            {"range": [-0.04, 1.04], "tickformat": ".0%"},
-        )
-        for mirror, scores in zip(comparison.mirrors, comparison.scores, strict=True):
-            dash = "dash" if mirror.uses_own_past else "solid"
-            draw(column, scores[name].error, mirror.label, mirror.ensemble, dash)
-            draw(below, scores[name].coverage_90, mirror.label, mirror.ensemble, dash)
-        draw(column, comparison.scores[0][name].hold_error, "nothing changes", "hold", "dot")
-        grid.line(below, [0, leads[-1] / TICK_HZ], [0.9, 0.9], "90%", COLOURS["real"], 0.8, hoverinfo="skip")
-    return grid.figure()
+
+def _scores_figure(comparison: Comparison, against: str, index: int) -> Figure:
+    """Error above and coverage below, against the "horizon" or against the update "interval"."""
+    leads = comparison.mirrors[0].prediction.leads
+    x_label = "update interval, s" if against == "interval" else "horizon, s"
+
+    def line(name: str, by_lead: FloatArray, colour: str) -> Series:
+        values = by_update_interval(by_lead, leads) if against == "interval" else by_lead
+        return Series(name, leads / TICK_HZ, values, style="joined points", colour=colour)
+
+    errors, coverages = [], []
+    for name, first in comparison.scores[0].items():
+        scored = [
+            (mirror, each[name]) for mirror, each in zip(comparison.mirrors, comparison.scores, strict=True)
+        ]
+        error = [line(mirror.label, score.error, mirror.ensemble) for mirror, score in scored]
+        error.append(line("nothing changes", first.hold_error, "hold"))
+        errors.append(Panel(f"{name.capitalize()} error", x_label, UNITS[name], error, log_y=True))
+        coverage = [line(mirror.label, 100 * score.coverage_90, mirror.ensemble) for mirror, score in scored]
+        coverage.append(Series("90%", [0, leads[-1] / TICK_HZ], [90, 90], guide=True))
+        coverages.append(Panel(f"{name.capitalize()} coverage", x_label, "%", coverage, y_limits=(-4, 104)))
+    panels = [*errors, *coverages]
+    return Figure(f"{against}-{index}", "Error and coverage.", panels, len(errors), True, row_height_px=205)

@@ -27,7 +27,7 @@ def latex_table(table: Table) -> str:
         r"\centering",
         rf"\caption{{{_text(f'{table.caption} {footnote(table)}')}}}",
         rf"\label{{tab:{table.name}}}",
-        r"\footnotesize",
+        r"\smallskip\footnotesize",
         *tabular,
         rf"\end{{{kind}}}",
     ]

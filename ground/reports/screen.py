@@ -40,7 +40,7 @@ def _text(words: str) -> str:
 def _axis(label: str, logarithmic: bool, limits: tuple[float, float] | None) -> dict[str, Any]:
     axis: dict[str, Any] = axis_title(_text(label)) if label else {}
     if logarithmic:
-        axis |= {"type": "log", "exponentformat": "none", "minorloglabels": "complete"}
+        axis |= {"type": "log", "exponentformat": "none", "minorloglabels": "complete", "nticks": 5}
     if limits is not None:
         axis["range"] = [float(each) for each in (np.log10(limits) if logarithmic else limits)]
     return axis

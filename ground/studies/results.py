@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ...models.core.seeds import generator
+from ..reports.cells import footnote
 from ..reports.exhibits import Estimate, Figure, Published, Table
 
 CONFIDENCE = 0.95
@@ -30,7 +31,12 @@ class Result:
 
     @property
     def captioned_tables(self) -> list[Table]:
-        return [replace(each, caption=f"{each.caption} Ours are from {self.source}.") for each in self.tables]
+        return [
+            replace(
+                each, caption=f"{each.caption} {'Ours are from' if footnote(each) else 'From'} {self.source}."
+            )
+            for each in self.tables
+        ]
 
 
 def bootstrap(statistic: Callable[..., Any], *samples: ArrayLike, seed: int = 0) -> Estimate:

@@ -75,7 +75,7 @@ def test_names_stay_text_in_latex():
         (Estimate(0.0, 0.0, 0.0), "0 [0, 0]"),
         (Estimate(1.23456, np.nan, np.nan), "1.23"),
         (Estimate(np.nan, np.nan, np.nan), "–"),
-        (Estimate(2.0, 1.0, np.inf), "2 [1, ∞]"),
+        (Estimate(2.0, 1.0, np.inf), "2.0 [1.0, ∞]"),
         (2.3456e-8, "2.35e−08"),
         (np.int64(128), "128"),
     ],

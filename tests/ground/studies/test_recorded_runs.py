@@ -2,6 +2,7 @@ import contextlib
 from pathlib import Path
 
 import numpy as np
+import pandas
 import pytest
 
 from bench import Bench
@@ -114,3 +115,13 @@ def test_a_payload_flight_over_the_wire_is_replayed(inner_loop, least_pcc):
     (row,) = api.study_flight(runs=[run])["replay"]
     assert (row["nature"], row["path"]) == ("emulated", "Hover, payload")
     assert row["flow"]["rmse"] < min(0.031, row["prior"]["rmse"]) and row["flow"]["pcc"] > least_pcc
+
+
+def test_several_runs_are_overlaid_by_condition():
+    runs = [stored("a", 0.1, gain_set="naive"), stored("b", 0.2, gain_set="naive"), stored("c", 0.05)]
+    api.report(*runs, figures="paper")
+    errors = pandas.read_csv("paper/errors.csv").groupby("series")[["y", "low", "high"]].mean()
+    assert errors.loc["Naive"].tolist() == pytest.approx([15, 10, 20])
+    assert errors.loc["Default"].tolist() == pytest.approx([5, 5, 5])
+    assert "Naive & 2 of 2 & 15 " in Path("paper/tracking.tex").read_text()
+    assert {path.suffix for path in Path("paper").glob("paths.*")} == {".pdf", ".svg", ".csv"}
