@@ -69,7 +69,7 @@ def robustness(
         raise InputError(f"--sigma is given {len(sigmas)} times. Give it at most {MOST_SIGMAS} times.")
     settings = Settings(store, vehicle, motors, models, seed)
     outputs, flight = Outputs.checked(out, None, settings.store), settings.flight(run)
-    gains = load_trial(gains_of).gains.outer_gains() if gains_of else None
+    gains = load_trial(gains_of).outer_gains() if gains_of else None
     progress("Decoding", None)
     source = with_adapter_of(flight, source_of(flight, ensemble, inner_loop))
     # It has hovered for long, so no error of take-off remains.

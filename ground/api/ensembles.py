@@ -129,7 +129,7 @@ def source_of(
     inner_loop = one_of("--inner-loop", inner_loop or flown_by, INNER_LOOPS)
     controller = Controller.from_json(stored, None) if stored else None
     fits_loop = ensemble in ("decoded", "refined") and inner_loop == flown_by == "stock"
-    tracked = _tracked(flight, trial) if trial and fits_loop and trial.control == "rates" else None
+    tracked = _tracked(flight, trial) if trial and fits_loop else None
 
     vehicles, air, outside_range = _members(flight, ensemble, before_events)
     rows = np.arange(CANDIDATES if tracked else members) % len(vehicles)
@@ -141,7 +141,7 @@ def source_of(
     if tracked:
         models, survivors = fitted_to(models, tracked, members, settings.seed)
         rows = rows[survivors]
-    gains = controller.outer_gains if controller else trial.gains.outer_gains() if trial else OuterGains()
+    gains = controller.outer_gains if controller else trial.outer_gains() if trial else OuterGains()
     return Source(
         models,
         vehicles[rows],
@@ -272,7 +272,9 @@ def tracking_of(store: Store, run_id: str) -> tuple[Reference, Json] | None:
 
 
 def _tracked(flight: Flight, trial: Trial) -> Tracked | None:
-    """The trial up to its first event, or its first change of gains."""
+    """The trial up to its first event. None unless our outer loop flew it, on fixed gains."""
+    if trial.control != "rates" or trial.tunes_online:
+        return None
     found = tracking_of(flight.settings.store, flight.run.id)
     if found is None:
         return None
@@ -282,5 +284,5 @@ def _tracked(flight: Flight, trial: Trial) -> Tracked | None:
     if len(ticks) < SHORTEST_TRACKED_S * TICK_HZ:
         return None
     return Tracked(
-        placed[ticks], trial.gains.outer_gains(), flown["position"][ticks, None], flown["gyro"][ticks, None]
+        placed[ticks], trial.outer_gains(), flown["position"][ticks, None], flown["gyro"][ticks, None]
     )

@@ -213,7 +213,7 @@ def _fly(
     path = trial.reference.path().moved(np.array([0, 0, trial.height_m - HOVER_HEIGHT_M]), room.heading_rad)
     if takeover := _takeover(trial):
         path = path[np.arange(round(takeover.at_s * REFERENCE_RATE_HZ) + 1)]
-    models, gains, events, followed = source.models, trial.gains.outer_gains(), trial.events, []
+    models, gains, events, followed = source.models, trial.outer_gains(), trial.events, []
     if trial.control == "position":  # the loop is then on board, and the link carries only the path
         gains = autopilot_position_gains(models.dynamics, seed)
         models = replace(models, handover=Handover(position_offset=models.handover.position_offset))
@@ -244,6 +244,8 @@ def _rehearsed(
         )
     if trial.control == "position":
         notes.append("The autopilot's own position gains are not known, so a range of them was flown.")
+    if trial.tunes_online:
+        notes.append("It is rehearsed on the gains that it starts with; the online tuner will change them.")
     described = {
         "trial": trial.model_dump(mode="json", exclude_none=True),
         "airframe": asdict(airframe),
