@@ -6,24 +6,8 @@ import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from ...logs.importers import units
+from ...logs import units
 
-STANDARD_GRAVITY_M_S2 = 9.80665  # which defines the gram-force, wherever the stand is
-_POUND_N = 0.45359237 * STANDARD_GRAVITY_M_S2
-_WEIGHTS_N = {
-    "kg": STANDARD_GRAVITY_M_S2,
-    "g": STANDARD_GRAVITY_M_S2 / 1000,
-    "lb": _POUND_N,
-    "oz": _POUND_N / 16,
-}
-FORCE = {"N": 1.0, "mN": 1e-3} | {name + f: size for name, size in _WEIGHTS_N.items() for f in ("f", "")}
-LENGTH = units.LENGTH | {"in": 0.0254}
-TORQUE = {
-    spelling: newtons * metres
-    for force, newtons in FORCE.items()
-    for length, metres in LENGTH.items()
-    for spelling in ([f"{force}·{length}"] + [f"{length}·{force}"] * (length in ("in", "ft")))
-}
 SPEED = units.RATE | {"krpm": 1000 * units.RATE["rpm"], "Hz": 2 * math.pi}
 COMMAND_RANGES = {"us": (1000.0, 2000.0), "%": (0.0, 100.0)}
 SPELLINGS = {
@@ -93,8 +77,8 @@ def _squeezed(unit: str) -> str:
 
 ROLES = {
     "time": Role(("^(time|t|elapsed|seconds|millis)", "time|timestamp"), units.TIME | {"min": 60.0}),
-    "thrust": Role(("thrust", "fz|force z", "force|weight|lift|load"), FORCE),
-    "torque": Role(("^torque( (?![xyz])[a-z]+)*$|mz|tz|torque z", "torque|moment"), TORQUE),
+    "thrust": Role(("thrust", "fz|force z", "force|weight|lift|load"), units.FORCE),
+    "torque": Role(("^torque( (?![xyz])[a-z]+)*$|mz|tz|torque z", "torque|moment"), units.TORQUE),
     # An optical probe reads slow speeds too, and does not rest on a typed number of poles.
     "speed": Role(("optical", "speed|k?rpm|omega|ω|angular velocity|tacho?", "erpm"), SPEED),
     "command": Role(

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ...logs.importers import units as log_units
+from ...logs import units as log_units
 from ...models.core.errors import InputError
 from ...models.core.signals import GRAVITY_M_S2
 from ..result import Calibration

@@ -13,6 +13,7 @@ from ...logs.importers.csv_log import is_text
 from ...logs.importers.csv_table import Header, best_header, read_table
 from ...logs.importers.csv_time import order_rows
 from ...logs.importers.wording import counted, listed
+from ...logs.units import listed_units
 from ...models.core.arrays import FloatArray
 from ...models.core.errors import InputError
 from .headings import ROLES
@@ -46,7 +47,7 @@ class BenchTable:
         for role, unit in units.items():
             self._units[role] = ROLES[role].unit_named(unit)
             if self._units[role] is None:
-                raise InputError(f"'{unit}' is no unit of {role}. Give {_unit_choices(role)}.")
+                raise InputError(f"'{unit}' is no unit of {role}. Give {listed_units(ROLES[role].units)}.")
 
         self.header = best_header(path, lambda header: sum(bool(self._find(header, each)) for each in roles))
         self._ranked = {role: self._find(self.header, role) for role in roles}
@@ -157,7 +158,7 @@ class BenchTable:
     def asking_unit(self, role: str, place: int) -> str:
         return (
             f"the heading '{self.name(place)}' leaves the unit open. "
-            f"Give --unit {role}=UNIT, with {_unit_choices(role)}."
+            f"Give --unit {role}=UNIT, with {listed_units(ROLES[role].units)}."
         )
 
     def sort_by(self, place: int) -> None:
@@ -173,12 +174,6 @@ class BenchTable:
         self.notes += notes
         time_s = self.in_si("time", place)
         return time_s - time_s[0]
-
-
-def _unit_choices(role: str) -> str:
-    if role == "torque":
-        return "a force times a length, such as Nm, Nmm, gfcm or ozfin"
-    return "one of " + ", ".join(ROLES[role].units)
 
 
 def _check_file(path: Path) -> None:

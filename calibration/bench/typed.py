@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...logs.importers import units
+from ...logs import units
 from ...models.core.arrays import BoolArray, FloatArray
 from ...models.core.errors import InputError
 from ..result import Residuals
 from .findings import Findings
-from .headings import LENGTH, Role
+from .headings import Role
 from .intervals import mean_and_half_width
 from .outliers import without_strays
 
@@ -36,8 +36,8 @@ class Kind:
 
 
 MASS = Kind("kg", {"kg": 1.0, "g": 1e-3, "lb": 0.45359237, "oz": 0.45359237 / 16}, (0.005, 25), 0, 0.005)
-ARM = Kind("m", LENGTH, (0.01, 2), 1e-3)
-DISTANCE = Kind("m", LENGTH, (0.002, 10), 1e-3)
+ARM = Kind("m", units.BENCH_LENGTH, (0.01, 2), 1e-3)
+DISTANCE = Kind("m", units.BENCH_LENGTH, (0.002, 10), 1e-3)
 DURATION = Kind("s", units.TIME, (0.1, 1000))
 
 

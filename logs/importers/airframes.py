@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ...models.core.arrays import FloatArray
+from ..motor_numbers import USUAL_NUMBERS
 
 Parameters = Mapping[str, float]
 
-USUAL_NUMBERS = (1, 4, 2, 3)  # both autopilots' motor numbers on a quad X, in our order
 USUAL_RANGE_US = (1000.0, 2000.0)
 PLUS = "a quadrotor in + layout"
 REVERSED = "a quadrotor whose front right rotor turns clockwise"

@@ -3,14 +3,12 @@
 import re
 from collections.abc import Sequence
 
+from ..motor_numbers import ARDUPILOT_FIRST_MOTOR_FUNCTION, ARDUPILOT_NUMBERS
 from . import airframes
 from .airframes import USUAL_RANGE_US, Airframe, Parameters, Wiring, whole, with_rotors
 
-FIRST_MOTOR_FUNCTION = 33
 OUTPUT_COUNT = 32
 DSHOT_TYPES = range(4, 8)  # of MOT_PWM_TYPE
-# For each FRAME_TYPE that is an X with our directions of spin: its motor numbers, in our order.
-MOTOR_NUMBERS = {1: (1, 4, 2, 3), 12: (2, 1, 3, 4), 13: (1, 4, 3, 2), 14: (1, 2, 3, 4)}
 BY_FRAME_TYPE = {
     0: airframes.PLUS,
     2: "a quadrotor in V layout",
@@ -66,15 +64,15 @@ def ardupilot_airframe(parameters: Parameters, messages: Sequence[str], mav_type
     frame_type = whole(parameters, "FRAME_TYPE", whole(parameters, "FRAME", -1))
     if frame_type < 0:
         return Airframe(assumed=True)
-    if frame_type not in MOTOR_NUMBERS:
+    if frame_type not in ARDUPILOT_NUMBERS:
         return Airframe(BY_FRAME_TYPE.get(frame_type, f"a quadrotor of FRAME_TYPE {frame_type}"))
-    return Airframe(numbers=MOTOR_NUMBERS[frame_type], assumed=not (frame_class or mav_type))
+    return Airframe(numbers=ARDUPILOT_NUMBERS[frame_type], assumed=not (frame_class or mav_type))
 
 
 def ardupilot_wiring(parameters: Parameters, airframe: Airframe) -> Wiring:
     """Outputs already hold MOT_THST_EXPO and MOT_SPIN_MIN to MAX, so those are not applied again."""
     pin_of = {
-        whole(parameters, f"SERVO{pin}_FUNCTION") - FIRST_MOTOR_FUNCTION + 1: pin
+        whole(parameters, f"SERVO{pin}_FUNCTION") - ARDUPILOT_FIRST_MOTOR_FUNCTION + 1: pin
         for pin in range(OUTPUT_COUNT, 0, -1)
     }
     pins = [pin_of.get(number, number) for number in airframe.numbers]

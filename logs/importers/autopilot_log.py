@@ -10,10 +10,10 @@ from ...models.core.errors import InputError
 from ...models.core.signals import GROUNDED, OTHER_AIRFRAME, Signal, Span, Stream, longest_step_s
 from ...models.core.timeline import spans_where
 from ..store.faster_streams import ESC
+from ..units import RATE
 from .airframes import Airframe, Wiring
 from .draft import Draft, DraftStream, clock
 from .series import Series, carried
-from .units import RATE
 from .wording import counted, listed, spans
 
 STALE_S = 1.0  # a log opens with the last value of each topic, however old

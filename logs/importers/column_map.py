@@ -12,10 +12,11 @@ from pydantic import BeforeValidator, ConfigDict, Field, field_validator, model_
 
 from ...models.core.signals import MOTOR_ORDER
 from ...models.core.toml_files import Table, read_toml
-from . import units
+from .. import units
+from ..motor_numbers import USUAL_NUMBERS
 
 DATE_TIME = "datetime"
-_X_FRAME = ("front right", "rear left", "front left", "rear right")
+_X_FRAME = tuple(place for _, place in sorted(zip(USUAL_NUMBERS, MOTOR_ORDER, strict=True)))
 MOTOR_ORDERS = {"crazyflie": MOTOR_ORDER, "px4": _X_FRAME, "ardupilot": _X_FRAME}
 UNIT_SPELLINGS = {"μs": "us", "°": "deg", "°/s": "deg/s", "dps": "deg/s", "hz": "rev/s"}
 

@@ -10,8 +10,8 @@ from ...models.core import frames, rotations
 from ...models.core.arrays import FloatArray
 from ...models.core.errors import InputError
 from ...models.core.signals import MOTOR_ORDER
+from .. import units
 from . import column_map as tables
-from . import units
 from .bad_samples import is_unit_quaternion
 from .column_map import DATE_TIME, TARGETS, ColumnMap, Group, needs_turning
 from .csv_layouts import absent_signals, match_layout

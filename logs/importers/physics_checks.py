@@ -13,7 +13,7 @@ from ...models.core.arrays import FloatArray
 from ...models.core.errors import InputError
 from ...models.core.rotations import turn_between, world_from_body
 from ...models.core.signals import GRAVITY_M_S2
-from . import units
+from .. import units
 from .bad_samples import LARGEST_RATE_RAD_S, POSSIBLE_RANGES
 from .column_map import TARGETS, ColumnMap, Measured
 from .draft import DraftStream

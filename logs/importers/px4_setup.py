@@ -6,16 +6,15 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...models.core.arrays import FloatArray
+from ..motor_numbers import PX4_FIRST_MOTOR_FUNCTION, PX4_GEOMETRY, PX4_ROTOR_SIGNS, px4_dshot_range
 from . import airframes
 from .airframes import USUAL_RANGE_US, Airframe, Parameters, Wiring, whole, with_rotors
 
-FIRST_MOTOR_FUNCTION = 101
-DSHOT_TOP = 1999
 DSHOT_DEFAULT_MIN = 0.055
 CAN_RANGE = (0.0, 8191.0)
 BETAFLIGHT_PINS = (2, 1, 3, 4)
-CORNERS = ((1, 1), (-1, 1), (-1, -1), (1, -1))  # our motor order, as signs of forward and right
-SPINS = (1, -1, 1, -1)  # the sign of CA_ROTORn_KM
+CORNERS = [signs[:2] for signs in PX4_ROTOR_SIGNS]
+SPINS = [signs[2] for signs in PX4_ROTOR_SIGNS]
 BY_CA_AIRFRAME = {
     1: airframes.FIXED_WING,
     **dict.fromkeys((2, 3, 4), airframes.VTOL),
@@ -55,10 +54,9 @@ def px4_airframe(parameters: Parameters, mav_type: int = 0) -> Airframe:
     if (count := whole(parameters, "CA_ROTOR_COUNT")) != 4:
         return Airframe(with_rotors(count))
     # A log holds only the parameters that were used, but a tlog may have lost any of them.
-    names = [[f"CA_ROTOR{rotor}_{part}" for part in ("PX", "PY", "KM")] for rotor in range(4)]
-    if not all(name in parameters for row in names for name in row):
+    if not all(name in parameters for row in PX4_GEOMETRY for name in row):
         return Airframe(assumed=True)
-    signs = np.sign([[parameters[name] for name in row] for row in names])
+    signs = np.sign([[parameters[name] for name in row] for row in PX4_GEOMETRY])
     corners = [tuple(row) for row in signs[:, :2].tolist()]
     if set(corners) != set(CORNERS):
         return Airframe(airframes.PLUS if (signs[:, :2] == 0).any() else "a quadrotor that is no X")
@@ -76,7 +74,7 @@ def px4_wirings(parameters: Parameters, airframe: Airframe) -> dict[str, Wiring]
     pins_by_bank: dict[str, dict[float, int]] = {}
     for name, function in parameters.items():
         if match := re.fullmatch(r"(\w+)_FUNC(\d+)", name):
-            pins_by_bank.setdefault(match[1], {})[function - FIRST_MOTOR_FUNCTION + 1] = int(match[2])
+            pins_by_bank.setdefault(match[1], {})[function - PX4_FIRST_MOTOR_FUNCTION + 1] = int(match[2])
     wirings = {}
     for bank, pin_of in pins_by_bank.items():
         if all(number in pin_of for number in airframe.numbers):
@@ -104,8 +102,9 @@ def _mixer_wirings(parameters: Parameters, airframe: Airframe) -> dict[str, Wiri
 
 
 def _dshot(parameters: Parameters, pins: Sequence[int]) -> Wiring:
-    low = max(np.floor(parameters.get("DSHOT_MIN", DSHOT_DEFAULT_MIN) * DSHOT_TOP), 1)
-    return Wiring(pins, [low] * 4, [DSHOT_TOP] * 4)
+    dshot_min = parameters.get("DSHOT_MIN", DSHOT_DEFAULT_MIN)
+    low, high = px4_dshot_range(dshot_min if 0 <= dshot_min < 1 else DSHOT_DEFAULT_MIN)
+    return Wiring(pins, [low] * 4, [high] * 4)
 
 
 def _ranged(parameters: Parameters, bank: str, pins: Sequence[int]) -> Wiring:

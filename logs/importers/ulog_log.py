@@ -6,10 +6,11 @@ from pathlib import Path
 import numpy as np
 
 from ...models.core.arrays import FloatArray
+from ..motor_numbers import PX4_FIRST_MOTOR_FUNCTION
 from .airframes import Wiring
 from .autopilot_log import FASTER, AutopilotLog, autopilot_draft
 from .draft import Draft
-from .px4_setup import FIRST_MOTOR_FUNCTION, allocates, px4_airframe, px4_wirings, signal_for_thrust
+from .px4_setup import allocates, px4_airframe, px4_wirings, signal_for_thrust
 from .records import OFFSET, Table, columns, has
 from .series import Series
 from .ulog_records import UlogFile, parse_ulog
@@ -140,7 +141,7 @@ def _motor_outputs(file: UlogFile, log: AutopilotLog) -> tuple[Series, Wiring] |
 def _rpm(escs: Table, log: AutopilotLog, wiring: Wiring | None) -> list[Series]:
     slots = [f"esc[{slot}]." for slot in range(16) if f"esc[{slot}].esc_rpm" in escs]
     slot_of = {
-        int(np.median(escs[name])) - FIRST_MOTOR_FUNCTION + 1: slot
+        int(np.median(escs[name])) - PX4_FIRST_MOTOR_FUNCTION + 1: slot
         for slot in slots
         if (name := f"{slot}actuator_function") in escs
     }

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...models.core.arrays import FloatArray
 from ...models.core.frames import attitude_from_euler
-from .units import ACCELERATION, ANGLE, RATE
+from ..units import ACCELERATION, ANGLE, RATE
 
 FULL_PWM = 65535
 INVALID_RPM = 65535

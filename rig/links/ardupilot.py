@@ -1,5 +1,6 @@
 """ArduCopter's modes, outputs and the parameters that make it safe to fly from outside."""
 
+from ...logs import motor_numbers
 from ...models.core.errors import InputError
 from .mavlink_autopilot import (
     LAND_NOT_RETURN,
@@ -16,15 +17,13 @@ from .mavlink_messages import Message, mavlink
 
 STABILIZE, ALT_HOLD, AUTO, GUIDED, LOITER, RTL, LAND = 0, 2, 3, 4, 5, 6, 9
 BRAKE, SMART_RTL, AUTO_RTL = 17, 21, 27
-FIRST_MOTOR_FUNCTION = 33
+FIRST_MOTOR_FUNCTION = motor_numbers.ARDUPILOT_FIRST_MOTOR_FUNCTION
 EXTERNAL_NAVIGATION = 6  # as a source of the estimator
 THRUST_AS_THRUST = 8  # in GUID_OPTIONS
 ARMING_DELAY_S = 2.0
 FULL_CELL_V = 4.2
 ORIGIN = (514_779_000, 0, 0)  # Greenwich, in 1e-7 degrees and mm. Indoors, any place will do.
 
-# For each FRAME_TYPE that is an X with our directions of spin: its motor numbers, in our order.
-_MOTOR_NUMBERS = {1: (1, 4, 2, 3), 12: (2, 1, 3, 4), 13: (1, 4, 3, 2), 14: (1, 2, 3, 4)}
 _FAILSAFE_MODES = {AUTO, RTL, LAND, BRAKE, SMART_RTL, AUTO_RTL}
 _FENCE_SWITCHES = ("FENCE_ENABLE", "FENCE_AUTOENABLE")
 _GROUND_STATION_NAMES = ("SYSID_MYGCS", "MAV_GCS_SYSID")  # renamed in 4.7
@@ -85,7 +84,7 @@ class ArduCopter(Autopilot):
     def inspect(self, with_mocap: bool) -> None:
         self.optional_names = [*_FENCE_SWITCHES, *(need.name for need in NEEDS_IF_PRESENT)]
         self.parameters.read(["FRAME_CLASS", "FRAME_TYPE"])
-        numbers = _MOTOR_NUMBERS.get(int(self.values["FRAME_TYPE"]))
+        numbers = motor_numbers.ARDUPILOT_NUMBERS.get(int(self.values["FRAME_TYPE"]))
         if self.values["FRAME_CLASS"] != 1 or numbers is None:
             raise InputError(
                 f"FRAME_CLASS {self.values['FRAME_CLASS']:g} with FRAME_TYPE {self.values['FRAME_TYPE']:g} "

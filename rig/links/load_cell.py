@@ -7,8 +7,8 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
+from ...logs.units import FORCE, RATE, TORQUE, VOLTAGE, listed_units
 from ...models.core.clock import Clock
-from ...models.core.signals import GRAVITY_M_S2
 from ...models.core.toml_files import AnyCase, Table
 from .link import Sample
 from .mavlink_ports import open_port
@@ -23,15 +23,7 @@ def _spelling(unit: str) -> str:
     return re.sub(r"[\s·⋅*.-]", "", unit.lower())
 
 
-_GRAM_N, _POUND_N = GRAVITY_M_S2 / 1000, 0.45359237 * GRAVITY_M_S2
-_SIZES = {
-    "thrust": {"N": 1.0, "mN": 1e-3, "lbf": _POUND_N, "ozf": _POUND_N / 16}
-    | {"gf": _GRAM_N, "g": _GRAM_N, "kgf": GRAVITY_M_S2, "kg": GRAVITY_M_S2},
-    "torque": {"N m": 1.0, "N cm": 1e-2, "N mm": 1e-3, "mN m": 1e-3}
-    | {"gf cm": _GRAM_N / 100, "kgf cm": GRAVITY_M_S2 / 100, "kgf m": GRAVITY_M_S2},
-    "speed": {"rad/s": 1.0, "rpm": math.tau / 60, "rev/s": math.tau},
-    "voltage": {"V": 1.0, "mV": 1e-3},
-}
+_SIZES = {"thrust": FORCE, "torque": TORQUE, "speed": RATE, "voltage": VOLTAGE}
 
 
 class LoadCellSettings(Table):
@@ -56,7 +48,7 @@ class LoadCellSettings(Table):
             if name in self.units and name not in self.columns:
                 raise ValueError(f"units has '{name}' and columns does not; check its spelling there")
             if name in self.columns and math.isnan(self.size(name)):
-                raise ValueError(f"units needs '{name}', as one of {', '.join(sizes)}")
+                raise ValueError(f"units needs '{name}', as {listed_units(sizes)}")
         return self
 
     def size(self, name: str) -> float:

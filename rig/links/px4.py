@@ -2,6 +2,13 @@
 
 from collections.abc import Sequence
 
+from ...logs.motor_numbers import (
+    PX4_DSHOT_TOP,
+    PX4_FIRST_MOTOR_FUNCTION,
+    PX4_GEOMETRY,
+    PX4_ROTOR_SIGNS,
+    px4_dshot_range,
+)
 from ...models.core.errors import InputError
 from .mavlink_autopilot import (
     LAND_NOT_RETURN,
@@ -17,11 +24,8 @@ from .mavlink_messages import EscStatus, Message, mavlink
 
 POSITION, OFFBOARD, TERMINATION = 3 << 16, 6 << 16, 10 << 16
 HOLD, RETURN, LAND = (4 << 16 | sub_mode << 24 for sub_mode in (3, 5, 6))
-FIRST_MOTOR_FUNCTION = 101
-DSHOT_TOP = 1999
+FIRST_MOTOR_FUNCTION, DSHOT_TOP = PX4_FIRST_MOTOR_FUNCTION, PX4_DSHOT_TOP
 
-# Our motor order, as the signs of each rotor's place forward and to the right, and of its torque.
-_ROTORS = ((1, 1, 1), (-1, 1, -1), (-1, -1, 1), (1, -1, -1))
 _BANKS = ("PWM_MAIN", "PWM_AUX")  # in the order of SERVO_OUTPUT_RAW's ports
 
 NEEDS = (
@@ -73,22 +77,23 @@ class Px4(Autopilot):
     def inspect(self, with_mocap: bool) -> None:
         self.needs = [*NEEDS, *(MOCAP_NEEDS if with_mocap else ())]
         self.optional_names = ["BAT1_N_CELLS", *(need.name for need in NEEDS_IF_PRESENT)]
-        geometry = [[f"CA_ROTOR{rotor}_{part}" for part in ("PX", "PY", "KM")] for rotor in range(4)]
         self.parameters.read(
             [
                 *("CA_ROTOR_COUNT", "THR_MDL_FAC", "COM_SPOOLUP_TIME"),
-                *(name for names in geometry for name in names),
+                *(name for names in PX4_GEOMETRY for name in names),
                 *(need.name for need in self.needs),
             ]
         )
         self.needs += NEEDS_IF_PRESENT
-        signs = [tuple((self.values[name] > 0) - (self.values[name] < 0) for name in row) for row in geometry]
-        if self.values["CA_ROTOR_COUNT"] != 4 or set(signs) != set(_ROTORS):
+        signs = [
+            tuple((self.values[name] > 0) - (self.values[name] < 0) for name in row) for row in PX4_GEOMETRY
+        ]
+        if self.values["CA_ROTOR_COUNT"] != 4 or set(signs) != set(PX4_ROTOR_SIGNS):
             raise InputError(
                 "its geometry (CA_ROTOR*) is not a quad X whose front right rotor turns anticlockwise. "
                 "Only that frame is supported."
             )
-        self._motor_numbers = [1 + signs.index(rotor) for rotor in _ROTORS]
+        self._motor_numbers = [1 + signs.index(rotor) for rotor in PX4_ROTOR_SIGNS]
         self._find_motors([FIRST_MOTOR_FUNCTION + number - 1 for number in self._motor_numbers])
 
     def _find_motors(self, functions: list[int]) -> None:
@@ -105,7 +110,7 @@ class Px4(Autopilot):
         self.parameters.read([f"{bank}_TIM0", *(name for pair in limits for name in pair)])
         if self.values[f"{bank}_TIM0"] < -1:  # DShot, which has its own range
             self.parameters.read(["DSHOT_MIN"])
-            ranges = [(max(int(self.values["DSHOT_MIN"] * DSHOT_TOP), 1), DSHOT_TOP)] * 4
+            ranges = [px4_dshot_range(self.values["DSHOT_MIN"])] * 4
         else:
             ranges = [(self.values[low], self.values[high]) for low, high in limits]
         self.motors = [

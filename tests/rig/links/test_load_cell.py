@@ -56,7 +56,7 @@ def test_noise_without_line_ends_is_not_hoarded():
     ("table", "cause"),
     [
         ('columns = ["thrust"]\nunits = {}', "units needs 'thrust', as one of N,"),
-        ('columns = ["thrust"]\nunits = {thrust = "oz"}', "units needs 'thrust'"),
+        ('columns = ["thrust"]\nunits = {thrust = "counts"}', "units needs 'thrust'"),
         ('columns = ["force"]\nunits = {force = "N"}', "no 'thrust'"),
         ('columns = ["thrust", "torqe"]\nunits = {thrust = "N", torque = "N m"}', "check its spelling"),
         ('columns = ["thrust", "thrust"]\nunits = {thrust = "N"}', "twice"),
