@@ -217,7 +217,7 @@ def _findings(
     findings = [
         f"On {kind} vehicles, against {TITLES[rival]}, online tuning changes {changes}.",
         f"In position RMSE the decoded tuner gains {usual['share_of_true_gain'].value:.0%} of what the true "
-        f"θ gains, and the prior's {conditions['prior']['share_of_true_gain'].value:.0%}. The decoded tuner's "
+        f"θ gains, and the prior's {conditions['prior']['share_of_true_gain'].value:.0%}. The decoded "
         f"error differs by {usual['position_change_against_prior'].value:+.0%} from the prior's, and by "
         f"{usual['position_change_against_true'].value:+.0%} from the true θ's.",
         f"Baseline loses {conditions['baseline']['lost']} of {vehicles} vehicles. The decoded tuner loses "

@@ -6,7 +6,7 @@ LOWEST = OuterGains(1.0, 0.4, 1.5, 0.4, 0.05, 0.06, 1.0)
 HIGHEST = OuterGains(9.0, 1.5, 11.0, 1.5, 0.5, 1.5, 48.0)
 
 # The best single set for unstressed vehicles, by the tuner's own cost. `study flight` checks that afresh.
-BASELINE = OuterGains(5.1, 0.62, 7.3, 0.78, 0.136, 0.11, 17.0)
+BASELINE = OuterGains(5.09, 0.631, 7.33, 0.8, 0.137, 0.0989, 12.6)
 NAIVE_FACTOR = 0.7
 
 

@@ -10,7 +10,7 @@ from ...quadrotor.settings import OuterGains
 from .gains import HIGHEST, LOWEST
 from .rollouts import FLIES_WITHIN_M, HEADING, PEAK, POSITION, SHAKE, Rollouts
 
-HEADING_WORTH_M_RAD = 0.2
+HEADING_WORTH_M_RAD = 0.25
 SHAKE_WORTH_M_S_RAD = 0.05  # a ringing attitude hardly shows in position until it is too late
 LOST_WORTH_M = 1.0
 WORST_SHARE = 0.25
