@@ -31,6 +31,10 @@ OTHER_QUANTITY = re.compile(
     r"\b(efficiency|coefficient|coeff?|constant|std|stdev|sd|error|target|desired|setpoint|air|wind|servo"
     r"|settling|per)\b"
 )
+# A factor beside a unit, as in "Thrust x10 N" or "torque_milli_Nm", makes it another unit.
+SCALED = re.compile(
+    r"(?<![a-z])(([x×*/] ?10+(?!\d))|1e-?\d|(kilo|deci|centi|milli|micro)(?![a-z]))|/ ?10+(?!\d)"
+)
 
 
 @dataclass(frozen=True)
@@ -46,9 +50,11 @@ class Role:
         return next((name for name in self.units if _squeezed(name) == spelled), None)
 
     def unit_in(self, heading: str) -> str | None:
-        """The unit in the last brackets. Without any, the one that the heading ends with, as in thrust_N."""
-        if brackets := re.findall(r"[(\[{]([^)\]}]*)[)\]}]", unicodedata.normalize("NFKC", heading)):
-            endings = brackets[-1:]
+        """The unit in brackets. Without any, the one that the heading ends with, as in thrust_N."""
+        if SCALED.search(_spaced(heading)):
+            return None
+        if brackets := in_brackets(heading):
+            endings = brackets[::-1]
         else:
             words = re.findall(r"[^\W\d_]+|[%°]", _spaced(heading))
             endings = ["".join(words[start:]) for start in range(len(words))]
@@ -67,6 +73,10 @@ class Role:
         )
 
 
+def in_brackets(heading: str) -> list[str]:
+    return re.findall(r"[(\[{]([^)\]}]*)[)\]}]", unicodedata.normalize("NFKC", heading))
+
+
 def _spaced(heading: str) -> str:
     return re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", unicodedata.normalize("NFKC", heading)).casefold()
 
@@ -77,10 +87,14 @@ def _squeezed(unit: str) -> str:
 
 ROLES = {
     "time": Role(("^(time|t|elapsed|seconds|millis)", "time|timestamp"), units.TIME | {"min": 60.0}),
-    "thrust": Role(("thrust", "fz|force z", "force|weight|lift|load"), units.FORCE),
-    "torque": Role(("^torque( (?![xyz])[a-z]+)*$|mz|tz|torque z", "torque|moment"), units.TORQUE),
+    "thrust": Role(("thrust", "fz|force z", "force|weight|lift|load", "^[ft] m?n$"), units.FORCE),
+    "torque": Role(
+        ("^torque( (?![xyz])[a-z]+)*$|mz|tz|torque z", "torque|moment", "^[mq] n ?m$"), units.TORQUE
+    ),
     # An optical probe reads slow speeds too, and does not rest on a typed number of poles.
-    "speed": Role(("optical", "speed|k?rpm|omega|ω|angular velocity|tacho?", "erpm"), SPEED),
+    "speed": Role(
+        ("optical", "speed|k?rpm|omega|ω|angular velocity|tacho?", "erpm", "^n (1 min|min 1)$"), SPEED
+    ),
     "command": Role(
         ("esc signal|throttle|pwm|command|cmd|duty|dshot|pulse", "^esc( [μu]s)?$"),
         dict.fromkeys(COMMAND_RANGES, 1.0),

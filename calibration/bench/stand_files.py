@@ -10,13 +10,15 @@ import numpy as np
 from ...models.core.arrays import FloatArray
 from ...models.core.errors import InputError
 from ..result import Calibration
-from .headings import COMMAND_RANGES, SPEED
+from .headings import COMMAND_RANGES, SPEED, in_brackets
 from .table import BenchTable, naming
 
 BITCRAZE_HEADINGS = ("pwm", "vbat[V]", "rpm1")
 BITCRAZE_RANGE = (0.0, 65535.0)
 COMMAND_MARGIN = 0.15  # of the range: stands send 900 µs to disarm
 UNLIKE_SPEED = 0.25
+# Not RCbenchmark's "Motor Electrical Speed (RPM)", which is the rotor's own, measured electrically.
+ELECTRICAL_RPM = re.compile(r"(?<![a-z])e(lec(trical)?)?[ _.-]*rpm|rpm[ _(\[-]+elec")
 
 
 def thrust_from_file(
@@ -32,7 +34,13 @@ def thrust_from_file(
     with naming(path):
         table = BenchTable(path, ("time", "command", "voltage", "torque", "speed", "thrust"), columns, units)
         time = None
-        for place in table.places("time")[:1]:  # in any unit: it only places the zero's drift
+        # In any unit, as it only places the zero's drift. But "T (N)" and "T (°C)" are no times.
+        clocks = [
+            place
+            for place in table.places("time")
+            if table.is_named("time") or table.unit("time", place) or not in_brackets(table.name(place))
+        ]
+        for place in clocks[:1]:
             if np.isfinite(table.numbers(place)).mean() > 0.9:
                 table.sort_by(place)
                 time = table.numbers(place)
@@ -112,11 +120,15 @@ def _check_sensors(table: BenchTable, places: list[int], rotors: int | None) -> 
 
 
 def _speed_rad_s(table: BenchTable, place: int, pole_pairs: int | None) -> FloatArray:
-    if not re.search(r"(?<![a-z])e[ _-]?rpm", table.name(place).lower()):
+    heading = table.name(place).lower()
+    if pole_pairs is not None and "optical" in heading:
+        raise InputError(f"'{table.name(place)}' counts the rotor's own turns. Leave out --pole-pairs.")
+    if not ELECTRICAL_RPM.search(heading):
         return table.in_si("speed", place) / (pole_pairs or 1)
     if pole_pairs is None:
         raise InputError(
-            f"'{table.name(place)}' counts electrical turns. Give --pole-pairs, half the motor's magnets."
+            f"'{table.name(place)}' counts electrical turns. Give --pole-pairs, half the motor's magnets, "
+            "or 1 if the logger has divided by them already."
         )
     return table.numbers(place) * SPEED["rpm"] / pole_pairs
 

@@ -59,6 +59,10 @@ def test_a_full_stand_gives_every_value(saved):
         ("speed", "RPM", 0.1047198),
         ("speed", "rpm3", 0.1047198),
         ("speed", "Rotation speed (Hz)", 6.283185),
+        ("speed", "Speed (rpm) [avg]", 0.1047198),
+        ("speed", "n [1/min]", 0.1047198),
+        ("thrust", "F [N]", 1),
+        ("torque", "M [Nm]", 1),
         ("time", "time_ms", 0.001),
         ("time", "Time (µs)", 1e-6),
     ],
@@ -66,6 +70,21 @@ def test_a_full_stand_gives_every_value(saved):
 def test_headings_state_units_in_many_ways(role, heading, size):
     assert ROLES[role].rank(heading) is not None
     assert ROLES[role].units[ROLES[role].unit_in(heading)] == pytest.approx(size, rel=1e-6)
+
+
+@pytest.mark.parametrize("heading", ["Thrust x10 N", "thrust_milli_N", "Thrust (N) (×100)", "thrust/1000 g"])
+def test_a_factor_beside_a_unit_leaves_it_open(heading):
+    assert ROLES["thrust"].unit_in(heading) is None
+
+
+def test_pole_pairs_divide_electrical_turns_and_never_optical_ones(saved):
+    rpm = SPEED * 30 / np.pi
+    file = saved({"T (N)": THRUST, "Electrical RPM": 7 * rpm})
+    with pytest.raises(api.InputError, match="Give --pole-pairs"):
+        api.calibrate_thrust(file)
+    assert api.calibrate_thrust(file, pole_pairs=7)["thrust_coefficient"] == pytest.approx(K_THRUST, rel=1e-3)
+    with pytest.raises(api.InputError, match="Leave out --pole-pairs"):
+        api.calibrate_thrust(saved({"T (N)": THRUST, "Optical Speed (RPM)": rpm}), pole_pairs=7)
 
 
 def test_an_open_unit_is_asked_for_and_then_taken(saved):
