@@ -33,6 +33,8 @@ LEVEL_S = 15.0
 SHORTEST_SPELL_S = 2.5  # between two changes
 SEARCHED_BLOCKS = 300  # at a time, as wind and battery change over longer
 SHORTEST_TRIM_S = 1.0
+HOP_S = 5.0  # beside a longer flight, anything shorter is a bounce, or part of a landing
+HEALED = 0.25  # of the step in yaw
 CHECK_ROTOR = "Check its propeller, its motor and its mount."
 SIDES = ("front", "front left", "left", "rear left", "rear", "rear right", "right", "front right")
 
@@ -41,6 +43,7 @@ def balance_findings(log: FlightLog, model: Dynamics, vehicle: Vehicle | None) -
     """`model` is one rough vehicle. The vehicle file gives the balance that is normal, and the scales."""
     from_start, changes = {}, []
     efforts = efforts_of(log, model)
+    efforts = [each for each in efforts if np.ptp(each.time_s) >= HOP_S] or efforts
     for effort in efforts:
         found = _changes(effort, vehicle) if log.slowest_rate_hz >= SLOWEST_JUDGED_HZ else []
         since = f"in the flight from {effort.time_s[0]:.0f} s" if efforts[1:] else "from take-off on"
@@ -139,10 +142,23 @@ def _lasting(change: _Change, changes: list[_Change], effort: Effort) -> float:
     between_changes = parts[1:-1][max(index - 2, 0) : index]
     if any(len(part) * effort.block_s < SHORTEST_SPELL_S for part in between_changes):
         return 0.0
+    if change.finding.kind == "weak_rotor" and _was_wind(change, effort, edges[index - 1], edges[index + 1]):
+        return 0.0
     second = np.full(max(round(1 / effort.block_s), 1), 1.0)
     about_levels = np.concatenate([part - part.mean() for part in parts if len(part)])
     wander = np.convolve(about_levels, second / len(second), "valid").std()
     return float(np.median(after) - np.median(before)) / max(0.5, ABOVE_WANDER[change.finding.kind] * wander)
+
+
+def _was_wind(change: _Change, effort: Effort, first: int, end: int) -> bool:
+    """Whether roll or pitch soon went against this rotor, and yaw later went back to its old level."""
+    torques = effort.surplus[:, 1:] * MIXER[1:, MOTOR_ORDER.index(change.finding.details["rotor"])]
+    before, after = (part[intact(part)] for part in (torques[first : change.row], torques[change.row : end]))
+    reach = round(LEVEL_S / effort.block_s)
+    if len(after[reach:]) * effort.block_s < HOP_S:
+        return False
+    old, soon, later = (np.median(part, axis=0) for part in (before[-reach:], after[:reach], after[reach:]))
+    return bool((soon < old)[:2].any() and (later - old)[2] < HEALED * (soon - old)[2])
 
 
 def _explained(

@@ -14,7 +14,7 @@ from .balance import balance_findings
 from .clocks import clock_findings
 from .excitation import channel_likeness, excitation_findings, told_by
 from .findings import SLOWEST_JUDGED_HZ, Finding
-from .log_faults import interruptions, motor_findings
+from .log_faults import interruptions, motor_findings, overlooked_flight
 from .physical_fit import stretches_of
 from .wiring import wiring_findings
 
@@ -35,6 +35,7 @@ def diagnose(
     if members is not None and not found:
         found += _about_the_vehicle(log, completion, members, outside_range)
     return [
+        *overlooked_flight(log, (source or {}).get("airborne_s") or ()),
         *found,
         *motor_findings(recording, log),
         *clock_findings(recording, log, source or {}),

@@ -1,6 +1,6 @@
 """What went wrong in plain sight: speed sensors, saturation, impacts and gaps."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -8,9 +8,9 @@ from ...models.core import timeline
 from ...models.core.arrays import intact
 from ...models.core.filters import low_pass
 from ...models.core.signals import MOTOR_ORDER, Recording, Span
-from ...models.core.timeline import spans_where
+from ...models.core.timeline import TICK_HZ, spans_where
 from ...models.ensemble.scoring import measured_ticks
-from ...models.quadrotor.airborne import violent
+from ...models.quadrotor.airborne import IDLE_LIMIT, motors_running, violent
 from ...models.quadrotor.flight_log import FlightLog
 from .delays import in_band
 from .findings import Finding
@@ -18,6 +18,7 @@ from .wiring import USUAL_LAG_S
 
 FULL_COMMAND = 0.99
 NOTABLE_SATURATION = 0.02
+MOSTLY_IDLING = 0.5
 NOTABLE_DROPOUTS = 0.05
 FOLLOWING_BAND_HZ = (0.3, 4.0)
 FOLLOWS, FOLLOWS_NOT = 0.7, 0.3  # correlations of a speed with its command
@@ -53,6 +54,19 @@ def interruptions(log: FlightLog) -> Iterator[Finding]:
             f"Gaps or bad samples interrupt the flight {times(spans)}. "
             "No fit or score crosses them; the report lists them.",
             {"time_s": spans[0].start_s, "count": len(spans)},
+        )
+
+
+def overlooked_flight(log: FlightLog, airborne_s: Sequence[Sequence[float]]) -> Iterator[Finding]:
+    """When much of what the autopilot calls flight was flown on too little command to count."""
+    by_autopilot = np.searchsorted(np.ravel(airborne_s), log.time_s) % 2 == 1
+    idling = by_autopilot & ~motors_running(log.motors)
+    if idling.sum() > MOSTLY_IDLING * by_autopilot.sum():
+        yield Finding(
+            "not_done",
+            f"Not done: {idling.sum() / TICK_HZ:.0f} s of the {by_autopilot.sum() / TICK_HZ:.0f} s that its "
+            f"autopilot calls flight are left out, as the motors are under {IDLE_LIMIT:.0%} of their range "
+            "there, which counts as idling. If it hovers on so little, do not trust these results.",
         )
 
 

@@ -6,7 +6,7 @@ import pytest
 from mirrorrig.calibration.flight.against_bench import bench_findings
 from mirrorrig.calibration.flight.balance import balance_findings
 from mirrorrig.calibration.flight.clocks import clock_findings
-from mirrorrig.calibration.flight.log_faults import motor_findings
+from mirrorrig.calibration.flight.log_faults import motor_findings, overlooked_flight
 from mirrorrig.calibration.flight.steps import find_steps
 from mirrorrig.calibration.flight.wiring import wiring_findings
 from mirrorrig.models.core import references
@@ -15,6 +15,7 @@ from mirrorrig.models.ensemble.estimates import Completion
 from mirrorrig.models.quadrotor.disturbances import Disturbances, with_payload, with_weak_rotor
 from mirrorrig.models.quadrotor.fleet import Setup
 from mirrorrig.models.quadrotor.flight_log import flight_log
+from mirrorrig.models.quadrotor.parameters import MIXER
 from mirrorrig.models.quadrotor.population import INDOOR_SENSORS
 from mirrorrig.models.quadrotor.simulator import Change, simulate
 from mirrorrig.models.quadrotor.vehicle_file import Measurement, load_vehicle
@@ -72,6 +73,38 @@ def test_a_load_that_comes_and_goes_in_a_long_flight_is_dated_weighed_and_placed
     assert (added["mass_change"], dropped["mass_change"]) == pytest.approx((0.1, -0.1 / 1.1), abs=0.02)
     assert added["offset_m"] == pytest.approx([0.0, 0.1 * 0.11 / 1.1], abs=0.002)
     assert (added["towards"], dropped["towards"]) == ("left", "right")
+
+
+def test_a_gust_that_starts_like_a_weak_rotor_is_told_from_a_rotor_that_recovers():
+    log = flight_log(flown(duration_s=50.0), "command")
+
+    def dated(later_pitch):
+        spell = np.interp(log.time_s, [9.99, 10, 24, 34], [0, 1, 1, 0])
+        pitch = spell * np.interp(log.time_s, [12, 17], [1, later_pitch])
+        effort = (np.column_stack([spell, spell, pitch, spell]) * MIXER[:, 0]) @ MIXER / 4
+        found = balance_findings(
+            dataclasses.replace(log, motors=log.motors * (1 + 0.09 * effort)), ROUGH, FILE
+        )
+        return [
+            each.details["time_s"] for each in found if each.kind == "weak_rotor" and each.details["time_s"]
+        ]
+
+    assert dated(later_pitch=1) == [pytest.approx(10, abs=0.5)]
+    assert dated(later_pitch=-0.5) == []
+
+
+def test_a_bounce_on_landing_is_not_judged_as_a_flight(healthy):
+    log = flight_log(healthy, "command")
+    lopsided = np.where(log.time_s[:, None] > 17, log.motors * (1.2, 1, 1, 1), log.motors)
+    bounced = dataclasses.replace(log, motors=lopsided, airborne=log.airborne & (abs(log.time_s - 16) > 1))
+    assert balance_findings(bounced, ROUGH, FILE) == []
+
+
+def test_flight_on_too_little_command_to_count_is_not_passed_over_in_silence(healthy):
+    log = flight_log(healthy, "command")
+    assert list(overlooked_flight(log, [(2, 18)])) == list(overlooked_flight(log, ())) == []
+    (found,) = overlooked_flight(dataclasses.replace(log, motors=log.motors / 5), [(2, 18)])
+    assert "16 s of the 16 s" in found.message
 
 
 def test_a_load_beside_a_rotor_is_not_taken_for_that_rotor():
