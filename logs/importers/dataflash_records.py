@@ -16,6 +16,7 @@ FMT_ID = 128
 FMT = struct.Struct("<3xBB4s16s64s")  # id, length, name, field types, field names
 TEXT_TYPES = "nNZMa"  # a flight mode is a name in a text log
 TEXT_FMT = re.compile(rb"\bFMT, ?\d+, ?\d+, ?\w+,")
+ERASED = b"\xff"
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ def parse_binary(content: bytes, wanted: Collection[str]) -> DataflashFile:
     from pymavlink.DFReader import FORMAT_TO_STRUCT
 
     # A download is filled up to a whole page of flash.
-    padding = content[-1:] if content[-4:] in (b"\xff" * 4, b"\0" * 4) else b""
+    padding = content[-1:] if content[-4:] in (ERASED * 4, b"\0" * 4) else b""
     filled = len(content.rstrip(padding)) if padding else len(content)
     data = np.frombuffer(content, np.uint8)
     starts = scan(data, HEADER_BYTES, lambda first, second, _: (first == HEAD[0]) & (second == HEAD[1]))
@@ -58,7 +59,9 @@ def parse_binary(content: bytes, wanted: Collection[str]) -> DataflashFile:
     # A message whose definition is lost reaches to the next one.
     ends = np.where(lengths[ids] > 0, starts + lengths[ids], np.append(starts[1:], len(data)))
     is_last = (ends >= filled) & (ends <= len(data)) & (lengths[ids] > 0)
-    stop = int(ends[is_last][0]) if is_last.any() else len(data)
+    if padding == ERASED:  # a record that runs far into erased flash was never finished
+        is_last &= ends - filled < 4
+    stop = int(ends[is_last][0]) if is_last.any() else filled
     chain = follow(starts, ends, lengths[ids] > 0, range(stop), HEADER_BYTES)
     starts, ids = starts[chain.kept], ids[chain.kept]
 

@@ -213,6 +213,15 @@ def test_a_log_that_ends_inside_a_record_imports_up_to_the_cut_and_says_so(load,
     assert any(f"cut short at {recording.duration_s:.2f} s" in note for note in recording.notes)
 
 
+def test_a_dataflash_record_that_runs_into_erased_flash_is_a_cut(load):
+    content = LOGS["dataflash"]
+    start = content.index(b"\xa3\x95", len(content) // 2)
+    recording = load(content[: start + 6] + b"\xff" * 2000).recording
+    assert 190 <= len(assert_only_true_samples(recording)) <= 201
+    assert any("cut short" in note for note in recording.notes)
+    assert not any("cut short" in note for note in load(content + b"\xff" * 2000).recording.notes)
+
+
 @pytest.mark.parametrize("name", FORMATS)
 def test_no_damage_anywhere_gives_anything_but_a_flight_or_a_message(load, name):
     rng, imported = np.random.default_rng(2), 0
