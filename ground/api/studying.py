@@ -76,7 +76,7 @@ def study_flight(
         "Every figure of ours here is from simulation, on vehicles that training never saw. Brackets are "
         f"{CONFIDENCE:.0%} confidence intervals. Published figures are marked, with † if they are from "
         f"hardware, and are no like-for-like rival to a simulation. They are those of {PAPER}."
-        + f" This is the quick study, on {size.vehicles} vehicles: quote the full one."
+        + " This is the quick study, on a few vehicles: quote the full one."
         * quick,
         results,
         left_out,

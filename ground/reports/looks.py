@@ -35,7 +35,7 @@ MARKERS = (
     ("p", "pentagon"),
 )
 GUIDE_COLOUR = "#666666"
-TRUTHS = ("real", "flown", "true", "true θ", "truth")
+TRUTHS = ("real", "flown", "truth")
 DODGE = 0.5  # of the space between categories
 
 

@@ -71,15 +71,17 @@ def _canvas(figure: Figure, columns: int, letters: int) -> Canvas:
         for series in panel.series:
             if series.choice in (None, shown):
                 drawn = _draw(axes, panel, series, looks[series.name])
-                handles.setdefault(_wrapped(series.name, letters - 6), drawn)
+                # A name that is a line in one panel and points in another shows both in the legend.
+                handles.setdefault(_wrapped(series.name, letters - 6), {})[style_of(series)] = drawn
         _label(axes, panel, letters // columns, not figure.shared_x or index >= count - columns)
 
     widest = max((len(line) for name in handles for line in name.splitlines()), default=0)
     in_one_row = sum(len(name) + 8 for name in handles) <= letters
     across = max(len(handles) if in_one_row else letters // (widest + 8), 1)
     legend_lines = -(-sum(name.count("\n") + 1 for name in handles) // across)
+    keys: list[Any] = [sum(styles.values(), ()) for styles in handles.values()]
     canvas.legend(
-        list(handles.values()),
+        keys,
         list(handles),
         loc="outside upper center",
         ncols=across,

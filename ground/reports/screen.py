@@ -20,6 +20,7 @@ def plotly_json(figure: Figure) -> dict[str, Any]:
         x_axis = _axis(panel.x_label if labelled else "", panel.log_x, panel.x_limits)
         if categories := categories_of(panel):
             x_axis |= {"tickvals": list(range(len(categories))), "ticktext": list(map(_text, categories))}
+            x_axis["range"] = [-0.5, len(categories) - 0.5]
         y_axis = _axis(panel.y_label, panel.log_y, panel.y_limits)
         if panel.equal_scales:
             y_axis["scaleanchor"] = f"x{index + 1 if index else ''}"

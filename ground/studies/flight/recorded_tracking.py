@@ -54,7 +54,8 @@ def tracking_result(runs: Sequence[Recorded], suffix: str) -> Result:
         f"Tracking: {rig}, {runs[0].nature}",
         "Each flight is scored over its trial, without take-off and landing, against motion capture if it "
         f"has any. Brackets are {CONFIDENCE:.0%} intervals over repeats: Student's for a mean, and Welch's "
-        "for a change. A flight that did not complete is counted, and left out of every mean and figure.",
+        "for a change. A flight that did not complete is counted, and left out of every mean and "
+        "figure. An imported log names no trial, so all of it is scored.",
         {"rows": rows},
         [*tables, _list_of(runs, suffix)],
         figures,
@@ -119,14 +120,14 @@ def _tables(rows: Sequence[Row], rig: str, suffix: str) -> list[Table]:
         Table(
             f"tracking{suffix}",
             f"Tracking of {rig}: means over repeats.",
-            ["Path", "Gains", "Complete", *_headings()],
+            ["Path", "Condition", "Complete", *_headings()],
             means,
         ),
         *[
             Table(
                 f"tracking-changes{suffix}",
                 f"Changes in the tracking of {rig}.",
-                ["Path", "Gains", "Against", *in_percent],
+                ["Path", "Condition", "Against", *in_percent],
                 changes,
             )
         ]
@@ -139,7 +140,7 @@ def _list_of(runs: Sequence[Recorded], suffix: str) -> Table:
         [run.id, run.path.name, run.gains.name, run.status, 100 * measures_of(run)["position_rmse_m"]]
         for run in runs
     ]
-    return Table(f"runs{suffix}", "The runs.", ["Run", "Path", "Gains", "Status", _headings()[0]], rows)
+    return Table(f"runs{suffix}", "The runs.", ["Run", "Path", "Condition", "Status", _headings()[0]], rows)
 
 
 def _findings(rows: Sequence[Row]) -> list[str]:
@@ -205,10 +206,17 @@ def _paths(tracks: Mapping[str, Sequence[Track]], across: int, up: int) -> list[
         Series(gains, *np.hstack([points(each.time_s, each.position_m) for each in repeats]))
         for gains, repeats in tracks.items()
     ]
-    first = next(iter(tracks.values()))[0]
-    if np.isfinite(first.reference_m).any():
+    first, *others = (repeats[0] for repeats in tracks.values())
+    # Imported logs share a panel, and need not share a reference.
+    if np.isfinite(first.reference_m).any() and all(
+        np.allclose(_reach_m(each), _reach_m(first), atol=0.05) for each in others
+    ):
         series.append(Series("reference", *points(first.time_s, first.reference_m), guide=True))
     return series
+
+
+def _reach_m(track: Track) -> FloatArray:
+    return np.ptp(np.nan_to_num(track.reference_m), axis=0)
 
 
 def _spread(gains: str, tracks: Sequence[Track]) -> list[Series]:
