@@ -61,15 +61,16 @@ def with_measured_loop(models: FlyingModels, log: LoopLog) -> FlyingModels | Non
     standing = np.searchsorted(setpoints[:, 0], time_s[:, None] - LAGS_S, side="right") - 1
     errors = setpoints[standing, 1:] - rates[:, None]
     sums = np.cumsum(errors * np.diff(time_s, prepend=time_s[0])[:, None, None], axis=0)
-    terms = changes(np.stack(np.broadcast_arrays(errors, sums, -spin[:, None]), axis=-1))
+    gyroscopic = np.roll(rates, 1, axis=1) * np.roll(rates, 2, axis=1)  # which some loops cancel
+    terms = changes(np.stack(np.broadcast_arrays(errors, sums, -spin[:, None], gyroscopic[:, None]), axis=-1))
 
-    # Axes: t is time, l the lag, a the body axis, m the member, and i and j the three terms.
-    products = np.einsum("tlai,tlaj->laij", terms, terms, optimize=True) + 1e-12 * np.eye(3)
+    # Axes: t is time, l the lag, a the body axis, m the member, and i and j the four terms.
+    products = np.einsum("tlai,tlaj->laij", terms, terms, optimize=True) + 1e-12 * np.eye(4)
     matches = np.einsum("tlai,tma->laim", terms, asked, optimize=True)
     gains = np.linalg.solve(products, matches)
     explained = (gains * matches).sum(axis=2) / ((asked**2).sum(axis=0).T + 1e-12)
     lag = explained[:, :2].mean(axis=(1, 2)).argmax()
-    proportional, integral, derivative = gains[lag].transpose(1, 2, 0)
+    proportional, integral, derivative, _ = gains[lag].transpose(1, 2, 0)
     if not (explained[lag, :2].mean() >= LEAST_EXPLAINED and (proportional > 0).all()):
         return None
     return replace(

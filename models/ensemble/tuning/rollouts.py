@@ -194,7 +194,7 @@ class Rollouts:
             # Moved as whole numbers, since a seed's bits may spell a NaN.
             starts = layout.read(tiles.view(np.uint32).reshape(len(tiles), -1, LANES), len(dynamics))
             self._flights.append((starts, target_rows(stretch)))
-        self._jump_m = max(jumps_m(stretch).max() for stretch in stretches)
+        self.jump_m = max(jumps_m(stretch).max() for stretch in stretches)
         self._late_ticks = np.rint(models.handover.repeated(len(models)).latency / TICK_S).astype(np.int64)
 
     def errors(self, models: IntArray, gains: FloatArray, draw: int = 0) -> FloatArray:
@@ -219,4 +219,4 @@ class Rollouts:
             _roll_out(scratch, starts, pairs, targets, self._steps, sums)
         squares = layout.read(sums, count) / (*[sum(ticks)] * PEAK, 1)
         squares[~np.isfinite(squares).all(axis=1)] = np.inf
-        return np.sqrt(squares).reshape(*shape, 4) - (0.0, 0.0, 0.0, self._jump_m)
+        return np.sqrt(squares).reshape(*shape, 4) - (0.0, 0.0, 0.0, self.jump_m)

@@ -15,6 +15,7 @@ SHAKE_WORTH_M_S_RAD = 0.05  # a ringing attitude hardly shows in position until 
 LOST_WORTH_M = 1.0
 WORST_SHARE = 0.25
 
+TILT_MARGIN, INTEGRAL_MARGIN = 1.6, 2.5
 LEAST_GAIN = 1e-3
 CANDIDATES = 8
 STEP_RANGE = (0.06, 0.4)
@@ -33,7 +34,16 @@ def logarithms(gains: OuterGains) -> FloatArray:
 
 
 def within_bounds(log_gains: FloatArray) -> FloatArray:
-    return log_gains.clip(_LOWEST, _HIGHEST)
+    """Each gain in its range, and both position loops well inside Routh's limits.
+
+    Even around a perfect rate loop they are stable only while τ < 2ζ/ω laterally, and Ki < 2ζω³ vertically.
+    Near those limits a loop swings too slowly for a short rollout to show it.
+    """
+    bounded = log_gains.clip(_LOWEST, _HIGHEST)
+    lateral, lateral_damping, vertical, vertical_damping, tilt, _, integral = np.moveaxis(bounded, -1, 0)
+    np.minimum(tilt, np.log(2 / TILT_MARGIN) + lateral_damping - lateral, out=tilt)
+    np.minimum(integral, np.log(2 / INTEGRAL_MARGIN) + vertical_damping + 3 * vertical, out=integral)
+    return bounded
 
 
 def lost(errors: FloatArray) -> BoolArray:

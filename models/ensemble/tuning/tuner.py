@@ -11,7 +11,7 @@ from ...core.references import REFERENCE_RATE_HZ, Reference
 from ...core.seeds import generator
 from ...quadrotor.settings import OuterGains, RateGains
 from ..flying_models import FlyingModels
-from .rollouts import FLIES_WITHIN_M, PEAK, Rollouts
+from .rollouts import FLIES_WITHIN_M, PEAK, POSITION, Rollouts
 from .search import WORST_SHARE, cost, judge_by, ladder, logarithms, lost, search
 
 UPDATE_EVERY_S = 0.4
@@ -130,6 +130,8 @@ class Tuner:
         either = np.maximum(errors, known_errors[:, 0])
         either = np.where(lost(either)[..., None], LOST_ERRORS, either[..., :PEAK])
         expected = np.quantile(either, EXPECTED_QUANTILE, axis=1)
+        # A jump's error comes all at once, and the governor's memory is shorter than a stretch.
+        expected[:, POSITION] = np.maximum(expected[:, POSITION], rollouts.jump_m / 2)
         return Advice([Verdict(each) for each in verdicts], np.exp(self._advised), expected)
 
 
