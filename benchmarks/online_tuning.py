@@ -38,6 +38,4 @@ cpu_s = {
 }
 for name, label in {"advice": "decodes", "tuner": "tuner updates"}.items():
     rate_hz = (len(streams[name].time_s) - 1) / np.ptp(streams[name].time_s)
-    print(
-        f"{rate_hz:.1f} {label} a second, {1000 * cpu_s[name]:.1f} ms of CPU each: {rate_hz * cpu_s[name]:.1%} of a core"
-    )
+    print(f"{label}: {rate_hz:.1f} a second, {1000 * cpu_s[name]:.1f} ms of CPU each")

@@ -151,11 +151,13 @@ def _with_loop_as_flown(flight: Flight, source: Source) -> tuple[FlyingModels, b
         or flown.get("inner_loop") != source.inner_loop
     ):
         return models, False
-    rows = [
+    setpoints, gyro, motors = [
         np.column_stack([streams[stream].time_s, streams[stream][signal]])
         for stream, signal in (("setpoint", "rates"), ("imu", "gyro"), ("motors", "command"))
     ]
-    measured = with_measured_loop(models, LoopLog(*rows, streams["state"].step_s / 2 + DOWNLINK_S))
+    measured = with_measured_loop(
+        models, LoopLog(setpoints, gyro, motors, streams["state"].step_s / 2 + DOWNLINK_S)
+    )
     if measured is None:
         return models, False
     handover = models.handover.replace(latency=measured.handover.latency)
@@ -169,7 +171,7 @@ def _stand_ins(flight: Flight, models: FlyingModels, ensemble: str) -> FlyingMod
     if ensemble not in ("decoded", "refined"):  # these have seen no flight, and so no latent
         return replace(models, policy=None, belief=None)
     span, decoded = trial_span(flight.settings.store.read(flight.run.id, ["events"])), flight.decoded
-    flown = np.count_nonzero(decoded.ticks < (span.end_s * TICK_HZ if span else np.inf))
+    flown = int(np.searchsorted(decoded.ticks, span.end_s * TICK_HZ if span else np.inf))
     latent = decoded.latents[[max(flown - UPDATE_TICKS, 0)]]
     return policy_stand_in(models, models.policy.network, decoded.decoder.adapter.split_outputs(latent))
 

@@ -1,6 +1,6 @@
 """Simulated flights under the policy, with the online tuner and its governor in the loop."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -67,8 +67,8 @@ def _adviser(
 def fly_conditions(
     setup: Setup,
     reference: Reference,
-    fixed: dict[str, OuterGains],
-    tuned: dict[str, OuterGains],
+    fixed: Mapping[str, OuterGains],
+    tuned: Mapping[str, OuterGains],
     networks: Networks,
     seed: int,
 ) -> dict[str, Flown]:
@@ -76,7 +76,7 @@ def fly_conditions(
 
     A vehicle meets the same noise and gusts in each. Its adapter starts empty.
     """
-    count, conditions = len(setup.dynamics), fixed | tuned
+    count, conditions = len(setup.dynamics), {**fixed, **tuned}
     rows = {name: slice(k * count, (k + 1) * count) for k, name in enumerate(conditions)}
     vehicle = np.tile(np.arange(count), len(conditions))
     first = OuterGains.concatenate([gains.repeated(count) for gains in conditions.values()])

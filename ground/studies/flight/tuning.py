@@ -42,7 +42,7 @@ Flights = Mapping[str, Flown]
 def gain_tuning(size: Size, seed: int, networks: Networks, progress: Progress) -> list[Result]:
     speeds = (USUAL_SPEED_M_S,) if size.quick else SPEEDS_M_S
     duration_s, results = QUICK_FLIGHT_S if size.quick else FLIGHT_S, []
-    fixed, tuned = {"naive": NAIVE, "baseline": BASELINE}, dict.fromkeys(ENSEMBLES, NAIVE)
+    fixed, tuned = {"naive": NAIVE, "baseline": BASELINE}, dict.fromkeys(map(str, ENSEMBLES), NAIVE)
     for name, (kind, _, _) in EXPERIMENTS.items():
         setup, flights = draw_class(kind, size.vehicles, seed)[1], {}
         for index, speed in enumerate(speeds):

@@ -50,7 +50,7 @@ class Governor:
 
     @property
     def fallen_back(self) -> BoolArray:
-        return self.worsened.any(axis=1)
+        return self.worsened.sum(axis=1) > 0
 
     def advised(self, now_s: float) -> BoolArray:
         return now_s <= self._expires_s
