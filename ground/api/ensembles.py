@@ -99,6 +99,7 @@ def latest_sources(
     settings: Settings, airframe: Airframe, inner_loop: str | None = None, members: int = MEMBERS
 ) -> Iterator[Source]:
     """The decoded ensembles of an airframe's flights that can be trusted, newest first, before any event."""
+    _ = settings.decoder  # a decoder that is refused must not read as an airframe that never flew
     for run in flights_of(settings.store, airframe, settings.vehicle and settings.vehicle.mass_kg):
         try:
             source = source_of(settings.flight(run), "decoded", inner_loop, members, before_events=True)
@@ -119,14 +120,10 @@ def source_of(
 
     `inner_loop` is "stock" or "learned"; by default, the one that flew the run.
     """
-    ensemble, settings, attributes = (
-        one_of("--ensemble", ensemble, ENSEMBLES),
-        flight.settings,
-        flight.run.attributes,
-    )
-    stored, trial = attributes.get("controller"), _live_trial(flight)
+    ensemble, settings = one_of("--ensemble", ensemble, ENSEMBLES), flight.settings
+    stored, trial = flight.run.attributes.get("controller"), _live_trial(flight)
     flown_by = "learned" if stored and stored["policy_sha256"] else trial.inner_loop if trial else "stock"
-    inner_loop = one_of("--inner-loop", inner_loop or flown_by, INNER_LOOPS)
+    inner_loop = str(one_of("--inner-loop", inner_loop or flown_by, INNER_LOOPS))
     controller = Controller.from_json(stored, None) if stored else None
     fits_loop = ensemble in ("decoded", "refined") and inner_loop == flown_by == "stock"
     tracked = _tracked(flight, trial) if trial and fits_loop else None
@@ -134,7 +131,7 @@ def source_of(
     vehicles, air, outside_range = _members(flight, ensemble, before_events)
     rows = np.arange(CANDIDATES if tracked else members) % len(vehicles)
     if controller and inner_loop == flown_by:  # a simulated run records its controller in full
-        policy = load_policy(settings.models) if inner_loop == "learned" else None
+        policy = flight.policy if inner_loop == "learned" else None
         models = FlyingModels(vehicles.dynamics(), air, controller.sensors, policy, controller.belief)[rows]
     else:
         models = _live_models(vehicles[rows], air.share(rows), inner_loop, settings)

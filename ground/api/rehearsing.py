@@ -82,33 +82,17 @@ def rehearse(
     flight is returned, and all are listed under `flights`.
     """
     planned = _table(Trial, "the trial", trial) if isinstance(trial, Mapping) else load_trial(trial)
-    flights = list(
-        {
-            each.model_dump_json(): (each, swept)
-            for each, swept in planned.with_values(values or {}).flights()
-        }.values()
-    )
-    if (total_s := sum(each.reference.duration_s for each, _ in flights)) > MOST_REHEARSED_S:
-        raise InputError(
-            f"trial {planned.name}: its different flights last {total_s:.0f} s, and at most "
-            f"{MOST_REHEARSED_S:.0f} s are rehearsed at once. Split its sweep."
-        )
+    flights = _different_flights(planned.with_values(values or {}))
     if not (vehicle or link or run or airframe):
         raise InputError("which airframe is to fly it? Give --vehicle, --link or --run.")
     if len(take_off) != 3 or not all(abs(each) < FARTHEST_TAKE_OFF_M for each in (*take_off, heading_rad)):
         raise InputError(f"--take-off is {take_off}. Give x, y and z in metres, in the fence's frame.")
 
-    settings, target = Settings(store, None, None, models, seed), None
     vehicle_file = None if isinstance(vehicle, Mapping) else vehicle
-    if link:
-        target = Target.resolve(link, lab, vehicle_file)
-    settings.vehicle = (
-        _table(Vehicle, "the vehicle", vehicle)
-        if isinstance(vehicle, Mapping)
-        else target.vehicle
-        if target
-        else Settings(store, vehicle_file).vehicle
-    )
+    target = Target.resolve(link, lab, vehicle_file) if link else None
+    settings = Settings(store, target.vehicle_source if target else vehicle_file, None, models, seed)
+    if isinstance(vehicle, Mapping):
+        settings.vehicle = _table(Vehicle, "the vehicle", vehicle)
     machine = _airframe(settings, airframe, target, run, emulated)
     place = (float(take_off[0]), float(take_off[1]), float(take_off[2]))
     walls = _table(Fence, "the fence", fence) if fence else (target.lab if target else lab_at(lab)).fence
@@ -131,6 +115,17 @@ def rehearse(
     )
     listed = ("rehearsal", "swept", "go", "reason", "fence_chance", "position_rmse_m")
     return riskiest | {"flights": [{key: each[key] for key in listed} for each in results]}
+
+
+def _different_flights(trial: Trial) -> list[tuple[Trial, Json]]:
+    """Each with its swept values. Repeats are rehearsed once."""
+    flights = list({each.model_dump_json(): (each, swept) for each, swept in trial.flights()}.values())
+    if (total_s := sum(each.reference.duration_s for each, _ in flights)) > MOST_REHEARSED_S:
+        raise InputError(
+            f"trial {trial.name}: its different flights last {total_s:.0f} s, and at most "
+            f"{MOST_REHEARSED_S:.0f} s are rehearsed at once. Split its sweep."
+        )
+    return flights
 
 
 def _table(kind: type[TableT], what: str, given: Mapping[str, Any]) -> TableT:
@@ -183,6 +178,11 @@ def _source(settings: Settings, airframe: Airframe, run: str | None, inner_loop:
         raise InputError(
             f"{flight.run.id}: simulated or emulated, so it says nothing of a real vehicle. "
             "Give a real flight, or leave out --run."
+        )
+    if len(names := {flight.run.attributes["vehicle_id"], airframe.vehicle} - {None}) > 1:
+        raise InputError(
+            f"{flight.run.id}: a flight of another vehicle ({' and '.join(sorted(names))}). Give one of "
+            "this one's."
         )
     source = source_of(flight, "decoded", inner_loop, members, before_events=True)
     if source.outside_training_range:

@@ -46,7 +46,7 @@ class LinkedFleet(Fleet):
         self._handover = models.handover.repeated(self.size)
         self._losses = generator(int(seeds[0]), "lost packets")
         self._gain = self._handover.thrust_gain.astype(np.float32)
-        self._held = np.tile(np.float32([GRAVITY_M_S2, 0, 0, 0]), (self.size, 1))
+        self._held = np.tile(np.array([GRAVITY_M_S2, 0, 0, 0], np.float32), (self.size, 1))
         self._queue = np.tile(self._held, (QUEUE_TICKS, 1))
         self.set_link(LinkChange(0.0))
 
@@ -150,8 +150,8 @@ def resume_adapter(pilot: Pilot, fleet: Fleet, state: FloatArray | None) -> None
     """Carry an adapter on from an earlier flight, telling it of the break."""
     if pilot.adapter is None or state is None:
         return
-    sensed = (fleet.read(name) for name in ("gyro", "accel", "motor_command"))
-    signals = watched_signals(*sensed, np.zeros(fleet.size, bool), measured=False)
+    gyro, accel, motors = (fleet.read(name) for name in ("gyro", "accel", "motor_command"))
+    signals = watched_signals(gyro, accel, motors, np.zeros(fleet.size, bool), measured=False)
     pilot.adapter.state[:] = state
     pilot.signals.update(pilot.adapter.offer(0, signals))
 

@@ -90,7 +90,7 @@ class EnvelopeWatch:
             each for each in self._alarm_ticks if self._tick - each < KEPT_TICKS + QUIET_TICKS
         ]
         since_alarms = self._tick - ages[:, None] - np.array(self._alarm_ticks, int)
-        calm = ~((since_alarms > -UNLEARNED_TICKS) & (since_alarms < QUIET_TICKS)).any(axis=1)
+        calm = ((since_alarms > -UNLEARNED_TICKS) & (since_alarms < QUIET_TICKS)).sum(axis=1) == 0
         past = ticks[calm & (ages >= UNLEARNED_TICKS)]
         if self._centre is None or len(past) < FEWEST_ROWS or ages[0]:
             return None
@@ -169,7 +169,7 @@ def _unexplained(residuals: FloatArray, causes: FloatArray) -> tuple[FloatArray,
     past, design, newest = residuals[:, :-1, None], causes[:, :-1], causes[:, -1:]
     gram, moment = (design.swapaxes(1, 2) @ each / ROWS_A_SAMPLE for each in (design, past))
     doubt = 1 + 3 * ROWS_A_SAMPLE / past.shape[1]  # a spread from few samples may be far too small
-    left = past
+    left, covariance, coefficients = past, np.eye(causes.shape[2]), 0 * moment
     for _ in range(2):
         variance = doubt * (left**2).mean(axis=1, keepdims=True) + QUIETEST_M_S2[:, None, None] ** 2
         covariance = np.linalg.inv(gram / variance + np.eye(causes.shape[2]))
@@ -195,8 +195,9 @@ def _judged(
     surprises = {
         "rotor": min(sureness / ALARM_SIGMAS, fraction / LEAST_ROTOR_LOSS) * (misfit < 0.6 * sureness**2),
         "lift": min(abs(sigmas[0]) / ALARM_SIGMAS, abs(lift) / LEAST_LIFT_CHANGE),
+        # Yaw alone is left out: on real Crazyflies it jumps in hard turns, with nothing wrong.
         "torque": np.minimum(
-            np.abs(sigmas[1:]) / (1.5 * ALARM_SIGMAS), np.abs(change[1:]) / LEAST_TORQUE_M_S2
+            np.abs(sigmas[1:3]) / (1.5 * ALARM_SIGMAS), np.abs(change[1:3]) / LEAST_TORQUE_M_S2
         ).max(),
     }
     surprise = float(max(surprises.values()))
@@ -215,7 +216,7 @@ def _judged(
         )
         return surprise, Alarm(time_s, "lift", f"it has at least {abs(lift):.0%} {why}", fraction=float(lift))
     if surprises["torque"] >= 1:
-        axis = ("roll", "pitch", "yaw")[int(np.abs(sigmas[1:]).argmax())]
+        axis = ("roll", "pitch")[int(np.abs(sigmas[1:3]).argmax())]
         return surprise, Alarm(
             time_s, "torque", f"a {axis} torque that its models lack: a shifted load, a bent arm or a contact"
         )

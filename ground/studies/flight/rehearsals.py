@@ -1,13 +1,15 @@
 """Rehearsal as a gate: whether it stops the trials that would have left the fence, and only those."""
 
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from ....models.core.arrays import FloatArray
+from ....models.core.arrays import BoolArray, FloatArray
 from ....models.core.events import Event
 from ....models.core.progress import Progress
-from ....models.core.references import by_name, lemniscate
+from ....models.core.references import Reference, by_name, lemniscate
 from ....models.core.seeds import generator
 from ....models.ensemble.flying_models import FlyingModels, band
 from ....models.ensemble.members import MEMBERS, draw_prior
@@ -17,7 +19,7 @@ from ....models.quadrotor.parameters import Dynamics, Parameters
 from ....models.quadrotor.settings import OuterGains
 from ...reports.exhibits import Figure, Panel, Series, Table
 from ..results import Result, bootstrap, mean
-from .cohort import ENSEMBLES, Networks, Size, draw_class
+from .cohort import Networks, Size, draw_class
 from .shadowing import fly_logged, shadow_latents
 
 TRIAL_S = 7.0
@@ -75,7 +77,7 @@ def _ensembles(truth: FlyingModels, seed: int, networks: Networks) -> dict[str, 
     return found
 
 
-def _rates(stopped: FloatArray, left: FloatArray) -> dict:
+def _rates(stopped: BoolArray, left: BoolArray) -> dict:
     """Intervals resample vehicles, as one vehicle's trials are alike."""
     return {
         "stopped_of_leaving": bootstrap(
@@ -87,18 +89,43 @@ def _rates(stopped: FloatArray, left: FloatArray) -> dict:
     }
 
 
+def _predicted(
+    parts: Sequence[FlyingModels],
+    vehicles: Parameters,
+    gains: OuterGains,
+    path: Reference,
+    events: Sequence[Event],
+    seed: int,
+) -> tuple[FloatArray, FloatArray]:
+    """Where each member would end, as (vehicle, member), and each vehicle's band of error."""
+    ends, bands = [], []
+    for models in parts:
+        own = vehicles[sum(map(len, ends)) + np.arange(len(models)) // MEMBERS]
+        flown = rehearse_on(
+            models, _sized_as(models.dynamics, own), gains, path, events, seed=seed, most_points=POINTS
+        )
+        ends.append(_would_end(flown).reshape(-1, MEMBERS))
+        bands.append(band(flown.error.reshape(-1, MEMBERS, *flown.error.shape[1:]), axis=1))
+    return np.vstack(ends), np.hstack(bands)
+
+
+def _figure(ratio: FloatArray, chances: Mapping[str, FloatArray]) -> Figure:
+    trials, edges = np.histogram(ratio, 20)
+    curves = []
+    for name, chance in chances.items():
+        stopped = np.histogram(ratio[chance >= NO_GO_CHANCE], edges)[0]
+        curves.append(Series(name, (edges[1:] + edges[:-1]) / 2, stopped / trials.clip(1)))
+    panel = Panel("", "the real reach over the fence's", "share stopped", curves)
+    return Figure("rehearsal", "Trials to the right of 1 leave the fence.", [panel], 1)
+
+
 def rehearsal_gate(size: Size, seed: int, networks: Networks, progress: Progress) -> Result:
     vehicles, setup = draw_class("standard", size.vehicles, seed)
     count, trials = len(vehicles), list(TRIALS.values())[: 2 if size.quick else None]
     truth = replace(with_stock_loops(setup.dynamics, setup.air, seed), sensors=setup.sensors)
     progress("Flying the vehicles that rehearse", None)
     ensembles = _ensembles(truth, seed, networks)
-    real, planned, reaches, inside = (
-        [],
-        [],
-        {name: [] for name in ENSEMBLES},
-        {name: [] for name in ENSEMBLES},
-    )
+    real, planned, reaches, inside = [], [], defaultdict(list), defaultdict(list)
     for index, (shape, speed_m_s, gains, events) in enumerate(trials):
         progress("Rehearsing", index / len(trials))
         path = by_name(shape, TRIAL_S, speed_m_s)
@@ -106,18 +133,8 @@ def rehearsal_gate(size: Size, seed: int, networks: Networks, progress: Progress
         real.append(_would_end(flown))
         planned.append(_reach_m(path.position.min(axis=0), path.position.max(axis=0)))
         for name, parts in ensembles.items():
-            ends, bands = [], []
-            for models in parts:
-                sized = _sized_as(
-                    models.dynamics, vehicles[sum(map(len, ends)) + np.arange(len(models)) // MEMBERS]
-                )
-                predicted = rehearse_on(
-                    models, sized, gains, path, events, seed=seed + 100, most_points=POINTS
-                )
-                ends.append(_would_end(predicted).reshape(-1, MEMBERS))
-                bands.append(band(predicted.error.reshape(-1, MEMBERS, *predicted.error.shape[1:]), axis=1))
-            reaches[name].append(np.broadcast_to(np.vstack(ends), (count, MEMBERS)))
-            low, _, high = np.hstack(bands)
+            ends_m, (low, _, high) = _predicted(parts, vehicles, gains, path, events, seed + 100)
+            reaches[name].append(np.broadcast_to(ends_m, (count, MEMBERS)))
             inside[name].append(((low <= flown.error) & (flown.error <= high)).mean(axis=1))
 
     # (vehicle, trial, fence). A flight that hits the ground gets fences around its path.
@@ -143,16 +160,6 @@ def rehearsal_gate(size: Size, seed: int, networks: Networks, progress: Progress
         ("lateral_coverage", "vertical_coverage")
     )
     near, ours = float((np.abs(real_m / fence_m - 1) <= NEAR).mean()), numbers["decoded"]
-    edges = np.linspace(1 - 2 * NEAR, 1 + 2 * NEAR, 21)
-    curves = [
-        Series(
-            name,
-            (edges[1:] + edges[:-1]) / 2,
-            np.histogram(ratio, edges, weights=1.0 * (chance >= NO_GO_CHANCE))[0]
-            / np.histogram(ratio, edges)[0].clip(1),
-        )
-        for name, chance in chances.items()
-    ]
     columns = (
         "Ensemble",
         "Stopped, of those that leave",
@@ -179,14 +186,7 @@ def rehearsal_gate(size: Size, seed: int, networks: Networks, progress: Progress
                 [[name.replace("_", " "), *each.values()] for name, each in numbers.items()],
             )
         ],
-        [
-            Figure(
-                "rehearsal",
-                "Trials to the right of 1 leave the fence.",
-                [Panel("", "the real reach over the fence's", "share stopped", curves)],
-                1,
-            )
-        ],
+        [_figure(ratio, chances)],
         [
             f"Rehearsal stopped {ours['stopped_of_leaving'].value:.1%} of the trials that would have left "
             f"the fence, and {ours['stopped_of_staying'].value:.1%} of the others."

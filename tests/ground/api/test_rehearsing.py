@@ -1,5 +1,6 @@
 import contextlib
 import json
+import shutil
 
 import pytest
 from typer.testing import CliRunner
@@ -10,6 +11,7 @@ from mirrorrig.ground.api.ensembles import Airframe, flights_of
 from mirrorrig.ground.cli.main import app
 from mirrorrig.logs.store import Store
 from mirrorrig.models.core.signals import Recording
+from mirrorrig.models.networks.network import SHIPPED
 
 TRIAL = {"name": "eight", "height_m": 0.6, "reference": {"shape": "lemniscate", "duration_s": 4.5}}
 SHORT = {"reference": {"shape": "hover", "duration_s": 1.5}}
@@ -57,6 +59,17 @@ def test_an_emulated_flight_never_stands_for_a_real_vehicle(lab_day):
     assert api.rehearse(SHORT, vehicle="quad-1kg", keep=False, store=store)["source_run"] is None
     with pytest.raises(api.InputError, match="says nothing of a real vehicle"):
         api.rehearse(SHORT, link="radio://0/80/2M", run=flown, store=store)
+
+
+def test_another_vehicles_flight_and_a_decoder_for_other_networks_are_refused(lab_day, tmp_path):
+    store, _, flown = lab_day
+    with pytest.raises(api.InputError, match="another vehicle"):
+        api.rehearse(SHORT, link="emulated:crazyflie", run=flown, store=store)
+    folder = shutil.copytree(SHIPPED, tmp_path / "models")
+    card = json.loads((folder / "decoder.json").read_text()) | {"reads_sha256": "0" * 64}
+    (folder / "decoder.json").write_text(json.dumps(card))
+    with pytest.raises(api.InputError, match="trained for another"):
+        api.rehearse(SHORT, **PX4, models=folder, keep=False, store=store)
 
 
 def test_only_the_same_board_in_the_same_load_counts(stored, tmp_path):
