@@ -14,7 +14,7 @@ from .balance import balance_findings
 from .clocks import clock_findings
 from .excitation import channel_likeness, excitation_findings, told_by
 from .findings import SLOWEST_JUDGED_HZ, Finding
-from .log_faults import interruptions, motor_findings, overlooked_flight
+from .log_faults import file_findings, interruptions, motor_findings, overlooked_flight
 from .physical_fit import stretches_of
 from .wiring import wiring_findings
 
@@ -39,6 +39,7 @@ def diagnose(
         *found,
         *motor_findings(recording, log),
         *clock_findings(recording, log, source or {}),
+        *file_findings(recording),
         *interruptions(log),
     ]
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from ...logs.importers.wording import CUT_SHORT, DAMAGED, FAILS_CRC
 from ...models.core import timeline
 from ...models.core.arrays import intact
 from ...models.core.filters import low_pass
@@ -35,6 +36,12 @@ def unscored_flight(log: FlightLog) -> list[Span]:
     if np.isfinite(log.accel).any():
         unbroken &= log.usable
     return spans_where(log.airborne & ~unbroken, log.time_s)
+
+
+def file_findings(recording: Recording) -> list[Finding]:
+    """A part of a flight must not pass for the whole."""
+    broken = (DAMAGED, CUT_SHORT, FAILS_CRC)
+    return [Finding("broken_file", note) for note in recording.notes if note.startswith(broken)]
 
 
 def interruptions(log: FlightLog) -> Iterator[Finding]:

@@ -14,7 +14,7 @@ from ..units import RATE
 from .airframes import Airframe, Wiring
 from .draft import Draft, DraftStream, clock
 from .series import Series, carried
-from .wording import counted, listed, spans
+from .wording import CUT_SHORT, DAMAGED, counted, listed, spans
 
 STALE_S = 1.0  # a log opens with the last value of each topic, however old
 TURNING_COMMAND, DRIVEN_COMMAND = 0.02, 0.2  # a racer hovers between the two
@@ -197,14 +197,14 @@ def _damage_notes(log: AutopilotLog, start_s: float, end_s: float, ends_on_groun
         edges_s = np.concatenate([[0.0], imu.time_s, [end_s]]).clip(0)
         after = np.unique(np.searchsorted(imu.values, log.damaged_at))
         lost = np.column_stack([edges_s[after], edges_s[after + 1]])
-        notes.append(f"The file is damaged, and these times are lost: {spans(lost)}.")
+        notes.append(f"{DAMAGED}, and these times are lost: {spans(lost)}.")
     elif log.damaged_at:
-        notes.append(f"The file is damaged in {counted(len(log.damaged_at), 'place')}.")
+        notes.append(f"{DAMAGED} in {counted(len(log.damaged_at), 'place')}.")
     if log.cut_short:
         meaning = (
             "with the vehicle on the ground"
             if ends_on_ground
             else "so the flight may have gone on for longer"
         )
-        notes.append(f"The log is cut short at {end_s:.2f} s, {meaning}.")
+        notes.append(f"{CUT_SHORT} at {end_s:.2f} s, {meaning}.")
     return notes

@@ -11,7 +11,7 @@ from .draft import Draft, DraftStream, clock
 from .usd_clock import SLOW_RATE, clock_rate
 from .usd_records import MAGIC, VERSIONS, Event, UsdFile, parse_usd
 from .usd_variables import SOURCES, Source
-from .wording import counted, listed, spans
+from .wording import CUT_SHORT, DAMAGED, FAILS_CRC, counted, listed, spans
 
 PERIODIC_EVENT = "fixedFrequency"
 
@@ -122,11 +122,9 @@ def _clock_rate(events: Sequence[Event], ticks_per_s: int) -> tuple[float, list[
 def _damage_notes(file: UsdFile, damaged_s: FloatArray, end_s: float) -> list[str]:
     notes = []
     if len(damaged_s):
-        notes.append(f"The file is damaged, and these times are lost: {spans(damaged_s)}.")
+        notes.append(f"{DAMAGED}, and these times are lost: {spans(damaged_s)}.")
     if file.cut_short:
-        notes.append(f"The log is cut short at {end_s:.2f} s, so the flight may have gone on for longer.")
+        notes.append(f"{CUT_SHORT} at {end_s:.2f} s, so the flight may have gone on for longer.")
     elif not file.intact and not notes:
-        notes.append(
-            "The file fails its CRC check, so some values may be wrong. Copy it from the card again."
-        )
+        notes.append(f"{FAILS_CRC}, so some values may be wrong. Copy it from the card again.")
     return notes

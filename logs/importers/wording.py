@@ -7,6 +7,8 @@ import numpy as np
 from ...models.core.arrays import BoolArray, FloatArray
 
 SHOWN_ITEMS = 5
+# How the notes on a broken file begin. The diagnosis repeats these notes.
+DAMAGED, CUT_SHORT, FAILS_CRC = "The file is damaged", "The log is cut short", "The file fails its CRC check"
 
 
 def counted(count: int, noun: str) -> str:

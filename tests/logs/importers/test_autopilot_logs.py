@@ -5,6 +5,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from autopilot_logs import X_MOTORS, dataflash, made_up_flight, on_pins, rotor_parameters, tlog, ulog
+from mirrorrig.calibration.flight.log_faults import file_findings
 from mirrorrig.logs.importers import find_logs, read_log
 from mirrorrig.logs.store import Store
 from mirrorrig.logs.store.faster_streams import read_fastest
@@ -210,7 +211,8 @@ def test_a_damaged_log_imports_both_sides_and_states_the_times_lost(load, name, 
 def test_a_log_that_ends_inside_a_record_imports_up_to_the_cut_and_says_so(load, name):
     recording = load(LOGS[name][: len(LOGS[name]) // 2 + 1]).recording
     assert 190 <= len(assert_only_true_samples(recording)) <= 201
-    assert any(f"cut short at {recording.duration_s:.2f} s" in note for note in recording.notes)
+    (finding,) = file_findings(recording)
+    assert f"cut short at {recording.duration_s:.2f} s" in finding.message
 
 
 def test_a_dataflash_record_that_runs_into_erased_flash_is_a_cut(load):
