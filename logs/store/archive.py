@@ -15,6 +15,7 @@ from ...models.core.signals import Recording
 from .handover import array_bytes, content_hash, describe_run, unpack_run
 from .layout import RECORDING
 from .nodes import DAMAGE
+from .remarks import add_remark
 from .store import FORMAT_VERSION, Run, Store, run_attributes
 from .streams import check_stream
 
@@ -61,6 +62,10 @@ def take_in_archive(path: Path, store: Store) -> list[Run]:
         store.write(run.id, run.attributes, run.recording)
         for name, stream in run.recording.streams.items():
             store.add_stream(run.id, name, stream)
+        known = store.attributes(run.id).get("remarks") or ()
+        for remark in run.attributes.get("remarks") or ():  # made since this store last got the run
+            if remark not in known:
+                add_remark(store, run.id, remark)
     return runs
 
 
@@ -93,6 +98,7 @@ def _read_archive(path: Path) -> list[Run]:
 def _check(run: Run) -> None:
     attributes = run_attributes(run.id, run.attributes, run.recording)
     texts = [*(attributes[name] or "" for name in TEXT_ATTRIBUTES), *run.recording.notes]
+    texts += attributes.get("remarks") or ()
     if attributes["status"] == RECORDING or not all(isinstance(text, str) for text in texts):
         raise ValueError(f"{run.id} is not a finished run")
     for name, stream in run.recording.streams.items():

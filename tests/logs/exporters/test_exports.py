@@ -17,6 +17,7 @@ from mirrorrig.logs.store import Store
 from mirrorrig.logs.store.archive import DESCRIPTION, write_archive
 from mirrorrig.logs.store.events import events_stream
 from mirrorrig.logs.store.handover import content_hash
+from mirrorrig.logs.store.remarks import add_remark
 from mirrorrig.logs.store.store import Run
 from mirrorrig.models.core.errors import InputError
 from mirrorrig.models.core.signals import Recording, Signal, Stream
@@ -71,8 +72,10 @@ def test_a_zip_moves_a_run_with_its_mirrors_and_later_streams(run, stored):
     assert pandas.read_csv("exports/mirror.prediction.csv")["bands_1_y (m)"].tolist() == [4, 10]
     for stream in ("first", "second"):
         Store().add_stream(run, stream, forecast)
+        remarks = add_remark(Store(), run, f"the {stream} note")
         command("export", "run", run, "--out", "flight.zip")
         assert command("import", "flight.zip", "--store", "other", "--json")["run"] == run
+        assert Store("other").attributes(run)["remarks"] == remarks
         for name in (run, "mirror"):
             assert content_hash(Store("other").read(name)) == content_hash(Store().read(name))
 
