@@ -15,6 +15,7 @@ from .linked_flight import fly_linked
 
 REDRAWN_S = 0.25  # a random force holds for this long
 UNSETTLED_TRIM = 0.5  # in the flight study, vertical bands cover 0.87 with none and 0.97 with all
+WORTH_SPLITTING = 256  # members; with fewer, a step's time goes to Python, which cores cannot share
 KEPT_EVERY_TICKS = 5
 KEPT_S = KEPT_EVERY_TICKS / REFERENCE_RATE_HZ
 
@@ -71,7 +72,8 @@ def pushed(models: FlyingModels, gains: OuterGains, pushes: Pushes, seed: int) -
         )
         return np.concatenate([each["position"][::KEPT_EVERY_TICKS] for _, each in flown])
 
-    position = np.concatenate(spread(fly_group, groups_of(len(models))), axis=2)
+    groups = groups_of(len(models)) if len(models) > WORTH_SPLITTING else [slice(0, len(models))]
+    position = np.concatenate(spread(fly_group, groups), axis=2)
     return position.transpose(2, 0, 1) - (0.0, 0.0, HOVER_HEIGHT_M)
 
 
