@@ -11,7 +11,7 @@ from ...models.core.filters import low_pass
 from ...models.core.signals import MOTOR_ORDER, Recording, Span
 from ...models.core.timeline import TICK_HZ, spans_where
 from ...models.ensemble.scoring import measured_ticks
-from ...models.quadrotor.airborne import IDLE_LIMIT, motors_running, violent
+from ...models.quadrotor.airborne import motors_running, violent
 from ...models.quadrotor.flight_log import FlightLog
 from .delays import in_band
 from .findings import Finding
@@ -67,12 +67,12 @@ def interruptions(log: FlightLog) -> Iterator[Finding]:
 def overlooked_flight(log: FlightLog, airborne_s: Sequence[Sequence[float]]) -> Iterator[Finding]:
     """When much of what the autopilot calls flight was flown on too little command to count."""
     by_autopilot = np.searchsorted(np.ravel(airborne_s), log.time_s) % 2 == 1
-    idling = by_autopilot & ~motors_running(log.motors)
+    idling = by_autopilot & ~motors_running(log.motors, log.idle_limit)
     if idling.sum() > MOSTLY_IDLING * by_autopilot.sum():
         yield Finding(
             "not_done",
             f"Not done: {idling.sum() / TICK_HZ:.0f} s of the {by_autopilot.sum() / TICK_HZ:.0f} s that its "
-            f"autopilot calls flight are left out, as the motors are under {IDLE_LIMIT:.0%} of their range "
+            f"autopilot calls flight are left out, as the motors are under {log.idle_limit:.0%} of their range "
             "there, which counts as idling. If it hovers on so little, do not trust these results.",
         )
 

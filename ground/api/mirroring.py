@@ -179,7 +179,11 @@ def _ensemble_for(flight: Flight, name: str, fit_on: Sequence[Flight], plan: Pla
     # The split may read the future of the named inputs alone.
     ticks = np.arange(len(flight.log.time_s))
     halfway = int(
-        np.median(ticks if plan.mode == "closed-loop" else ticks[motors_running(flight.log.motors)])
+        np.median(
+            ticks
+            if plan.mode == "closed-loop"
+            else ticks[motors_running(flight.log.motors, flight.log.idle_limit)]
+        )
     )
     halfway -= halfway % (TICK_HZ // 10)
     members = pooled_members([flight.decoded.until(halfway)])

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ...logs.store import Run
+from ...models.core.signals import OTHER_AIRFRAME
 from ...models.ensemble.decoding import SLOWEST_TRAINED_HZ
 
 SLOWEST_STATE_HZ = 9  # 10 Hz, with some slack
@@ -50,6 +51,8 @@ HOW = {
 def log_next_time(run: Run) -> list[dict[str, Any]]:
     """For each signal that is missing or slow: its `signal`, its `rate_hz` if logged, and a `message`."""
     recording, how = run.recording, HOW[_autopilot(run.attributes)]
+    if any(OTHER_AIRFRAME in stream.attributes for stream in recording.streams.values()):
+        return []  # no signal would help
     needs = {
         "imu": ("imu", ("gyro", "accel"), SLOWEST_TRAINED_HZ),
         "command": ("motors", ("command",), SLOWEST_TRAINED_HZ),

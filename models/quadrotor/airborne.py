@@ -7,7 +7,8 @@ from ..core.filters import low_pass
 from ..core.signals import GRAVITY_M_S2
 from ..core.timeline import TICK_HZ, last_true
 
-IDLE_LIMIT = 0.2  # of full command or top speed. Nothing hovers on less; Crazyflies idle at 0.11.
+IDLE_LIMIT = 0.2  # of full command or top speed. Little hovers on less; Crazyflies idle at 0.11.
+LOWEST_IDLE_LIMIT = 0.05
 CLEARANCE_M = 0.05
 SURELY_ALOFT_M = 0.25
 STIRRING_RAD_S = 0.03
@@ -17,10 +18,20 @@ LOPSIDED = 0.5  # the slowest motor over the fastest. Held for long, it would fl
 STILL_RAD_S = 0.15
 
 
-def motors_running(motors: FloatArray) -> BoolArray:
+def idle_limit_of(flown: FloatArray) -> float:
+    """From an autopilot's commands while it says that it flies. They start at idle, and may hover very low."""
+    level = flown[intact(flown)].mean(axis=1)
+    return (
+        float(np.clip(np.quantile(level, 0.75) / 2, LOWEST_IDLE_LIMIT, IDLE_LIMIT))
+        if len(level)
+        else IDLE_LIMIT
+    )
+
+
+def motors_running(motors: FloatArray, idle_limit: float = IDLE_LIMIT) -> BoolArray:
     """Smoothed, so that a moment of free fall is no landing. Through a gap the last answer stands."""
     level = low_pass(motors.mean(axis=1), 0.1)
-    return level[last_true(np.isfinite(level)).clip(0)] > IDLE_LIMIT
+    return level[last_true(np.isfinite(level)).clip(0)] > idle_limit
 
 
 def violent(gyro: FloatArray, accel: FloatArray) -> BoolArray:
@@ -36,10 +47,14 @@ def held_by_the_ground(motors: FloatArray, gyro: FloatArray, accel: FloatArray) 
 
 
 def airborne(
-    motors: FloatArray, gyro: FloatArray, accel: FloatArray, position: FloatArray | None
+    motors: FloatArray,
+    gyro: FloatArray,
+    accel: FloatArray,
+    position: FloatArray | None,
+    idle_limit: float = IDLE_LIMIT,
 ) -> BoolArray:
     """Motors above idle, a sign of having left the ground since they started, and no recent impact."""
-    running = motors_running(motors)
+    running = motors_running(motors, idle_limit)
     motors_known = last_true(intact(motors)) >= 0
     last_rest = last_true(~running & motors_known)
     stirred = (

@@ -9,7 +9,7 @@ from ..core import rotations, timeline
 from ..core.arrays import BoolArray, FloatArray, intact
 from ..core.errors import InputError
 from ..core.signals import GROUNDED, OTHER_AIRFRAME, Recording, Stream
-from .airborne import airborne
+from .airborne import IDLE_LIMIT, airborne, idle_limit_of
 
 Motors = Literal["command", "speed"]
 
@@ -40,6 +40,7 @@ class FlightLog:
     motor_step_s: float
     slowest_rate_hz: float  # of motors and IMU
     top_speed_rad_s: float | None  # set where the motors are measured speeds
+    idle_limit: float = IDLE_LIMIT
 
     @property
     def measured(self) -> bool:
@@ -105,12 +106,14 @@ def flight_log(recording: Recording, motors: Motors, top_speed_rad_s: float | No
     rate = timeline.latest(imu, "gyro", time_s)[0]
     at_rest = np.tile(np.eye(RATE.start)[ATTITUDE.start], (len(time_s), 1))
     pose = _interpolated_pose(recording, time_s) if has_state else at_rest * np.nan
+    grounded, by_autopilot = _grounded(motor_stream, time_s), GROUNDED in motor_stream.attributes
+    idle_limit = idle_limit_of(past_motors[~grounded]) if by_autopilot and motors == "command" else IDLE_LIMIT
     return FlightLog(
         time_s=time_s,
         gyro=gyro,
         accel=accel,
         motors=past_motors,
-        airborne=airborne(past_motors, gyro, accel, position) & ~_grounded(motor_stream, time_s),
+        airborne=airborne(past_motors, gyro, accel, position, idle_limit) & ~grounded,
         state=np.hstack([_newest_pose(recording, time_s, rate) if has_state else at_rest, rate]),
         coming_motors=timeline.mean_until_next_tick(motor_stream, motors, time_s) / (top_speed_rad_s or 1.0),
         truth=np.hstack([pose, timeline.interpolated(imu, "gyro", time_s)]),
@@ -118,6 +121,7 @@ def flight_log(recording: Recording, motors: Motors, top_speed_rad_s: float | No
         motor_step_s=motor_stream.step_s,
         slowest_rate_hz=1 / max(motor_stream.step_s, imu.step_s, 1e-6),
         top_speed_rad_s=top_speed_rad_s,
+        idle_limit=idle_limit,
     )
 
 

@@ -1,7 +1,10 @@
+import dataclasses
+
 import numpy as np
 import pytest
 
 from mirrorrig.logs.importers import read_log
+from mirrorrig.models.core.signals import GROUNDED, Recording, standard_stream
 from mirrorrig.models.quadrotor.airborne import airborne
 from mirrorrig.models.quadrotor.flight_log import flight_log
 
@@ -58,3 +61,17 @@ def test_motors_that_run_on_after_a_landing_or_a_crash_are_no_flight():
     motors, gyro, accel = still(0.45)
     accel[200:] *= -1
     assert list(airborne(motors, gyro, accel, aloft)[[190, 300, 499]]) == [True, False, False]
+
+
+def test_an_autopilot_log_may_hover_on_very_little():
+    time_s = np.arange(1000) / 100
+    command = np.where(time_s > 2, 0.12, 0.0)[:, None] * np.ones(4)
+    motors = standard_stream("motors", time_s, command=command)
+    streams = {
+        "imu": standard_stream("imu", time_s, gyro=0 * command[:, :3], accel=np.tile([0, 0, 9.8], (1000, 1))),
+        "state": standard_stream("state", time_s, position=np.outer((time_s - 3).clip(0, 1), [0, 0, 1])),
+    }
+    told = dataclasses.replace(motors, attributes={GROUNDED: [[-1.0, 2.0]]})
+    for stream, airborne_s in [(motors, 0.0), (told, 6.95)]:
+        log = flight_log(Recording(streams | {"motors": stream}), "command")
+        assert log.airborne.sum() / 100 == pytest.approx(airborne_s, abs=0.05)
