@@ -74,7 +74,7 @@ def active_probing(size: Size, seed: int, networks: Networks, progress: Progress
     method = (
         f"{DEFINITION} A new search, with a seed that training never used, finds hard vehicles for the "
         "earlier policy. All are then flown again in other noise, so that bad luck does not count. "
-        "The prior's vehicles are drawn without regard to either policy."
+        f"The prior's vehicles are drawn without regard to either policy. Flights last {flight_s:g} s."
     )
     numbers = {
         "vehicles": {"hard": len(hard), "prior": len(prior), "ordinary": len(ordinary)},
