@@ -72,7 +72,7 @@ def overlooked_flight(log: FlightLog, airborne_s: Sequence[Sequence[float]]) -> 
         yield Finding(
             "not_done",
             f"Not done: {idling.sum() / TICK_HZ:.0f} s of the {by_autopilot.sum() / TICK_HZ:.0f} s that its "
-            f"autopilot calls flight are left out, as the motors are under {log.idle_limit:.0%} of their range "
+            f"autopilot calls flight are left out, as the motors are under {log.idle_limit:.0%} "
             "there, which counts as idling. If it hovers on so little, do not trust these results.",
         )
 

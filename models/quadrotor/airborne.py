@@ -19,7 +19,7 @@ STILL_RAD_S = 0.15
 
 
 def idle_limit_of(flown: FloatArray) -> float:
-    """From an autopilot's commands while it says that it flies. They start at idle, and may hover very low."""
+    """From an autopilot's commands while it says that it flies. Their zero is idle, so a hover may be low."""
     level = flown[intact(flown)].mean(axis=1)
     return (
         float(np.clip(np.quantile(level, 0.75) / 2, LOWEST_IDLE_LIMIT, IDLE_LIMIT))
