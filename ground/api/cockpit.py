@@ -103,7 +103,7 @@ class Cockpit:
         if not self.has_hovered:
             return None
         planned = {"trial": trial.model_dump(mode="json", exclude_none=True)}
-        places = {"models": self._models, "store": str(self.store.path)}
+        places = {"models": self._models, "store": str(self.store.path), "keep": False}
         return RehearsalCheck(planned | places | self.placing(telemetry), overruled)
 
     def placing(self, telemetry: Json) -> Json:
@@ -130,7 +130,7 @@ class Cockpit:
             "contact with the control process was lost in flight; "
             "it, or else the vehicle itself, lands or stops"
         ]
-        self.station.send("confirm", run=run, attributes=rehearsal.attributes() if rehearsal else {})
+        self.station.send("confirm", run=run, attributes=rehearsal.keep(self.store) if rehearsal else {})
         try:
             for message in self.station.messages():
                 if message["type"] == "finished":

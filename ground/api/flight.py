@@ -65,6 +65,10 @@ class Settings:
         stored = read_fastest(self.store, flown, READ_STREAMS, self.motors)
         if stored.attributes["status"] == "recording":
             raise InputError(f"{stored.id}: still being recorded. Wait until it has landed.")
+        if "rehearsal" in stored.attributes:
+            raise InputError(
+                f"{stored.id}: a rehearsal, and no flight. `mirrorrig score RUN` sets one against it."
+            )
         described = stored.attributes.get("vehicle")
         return Flight(
             self, stored, self.vehicle or (Vehicle(**described) if described else None), self.motors

@@ -4,9 +4,11 @@ import math
 import threading
 from collections.abc import Callable
 
+from ...logs.store import Store
 from ...models.core.errors import InputError
 from .arguments import Json
 from .background import Call, CancelledError
+from .rehearsal_store import keep_rehearsal
 
 MOVED_M, TURNED_RAD = 0.1, 0.3  # past these it is rehearsed again
 OVERRULE = "To fly all the same, give --despite-rehearsal, or press o in the ground station."
@@ -73,8 +75,8 @@ class RehearsalCheck:
         problem = f"{told['reason']} {OVERRULE}" if told else self.summary
         return {"name": "rehearsal", "ok": False, "problem": problem, "pending": self.pending}
 
-    def attributes(self) -> Json:
-        """For the flight's run."""
+    def keep(self, store: Store) -> Json:
+        """Store the prediction, now that it is to be flown. Returns what the flight's run says of it."""
         if self.told is None:
             return {}
-        return {"rehearsed": {"run": self.told["rehearsal"], "go": self.told["go"]}}
+        return {"rehearsed": {"run": keep_rehearsal(self.told, store), "go": self.told["go"]}}

@@ -1,4 +1,4 @@
-"""What a rehearsal says, how it is stored, and how the real flight is scored against it."""
+"""What a rehearsal says, and how the real flight is scored against it."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -9,17 +9,16 @@ from ...logs.store import Store
 from ...logs.store.store import oldest_first
 from ...models.core.arrays import FloatArray, intact
 from ...models.core.errors import InputError
-from ...models.core.signals import Recording, Signal, Stream
+from ...models.core.signals import Stream
 from ...models.core.timeline import TICK_HZ
-from ...models.ensemble.flying_models import BAND, band
+from ...models.ensemble.flying_models import band
 from ...models.ensemble.rehearsal import NO_GO_CHANCE, Rehearsed, clearance_m
 from ...rig.safety.fence import Fence
 from ...rig.trials.trial import Trial
 from .arguments import Json, PathLike
 from .ensembles import Airframe, tracking_of
+from .rehearsal_store import EDGES, STREAM
 
-STREAM = "rehearsal"
-EDGES = ("low", "median", "high")
 WORTH_A_NOTE = 0.05
 
 
@@ -86,19 +85,6 @@ def _most_touched(flown: Rehearsed, sides: FloatArray) -> str:
     return ("its low x side", "its low y side", "", "its high x side", "its high y side", "its ceiling")[
         touches.argmax()
     ]
-
-
-def recording_of(curves: Json) -> Recording:
-    def by_time(name: str) -> FloatArray:
-        return np.moveaxis(np.array([curves[name][edge] for edge in EDGES]), -1, 0)
-
-    signals = {
-        "quantile": Signal(np.array(BAND), "1", ("quantile",)),
-        "error": Signal(by_time("error_m"), "m", ("time", "quantile", "xyz")),
-        "distance": Signal(by_time("distance_m"), "m", ("time", "quantile")),
-        "saturation_chance": Signal(np.array(curves["saturation_chance"]), "1", ("time",)),
-    }
-    return Recording({STREAM: Stream(np.array(curves["time_s"]), signals)})
 
 
 def score_rehearsal(run: str, rehearsal: str | None = None, *, store: PathLike | None = None) -> Json:

@@ -8,7 +8,6 @@ from typing import Any, TypeVar
 import numpy as np
 from pydantic import ValidationError
 
-from ...logs.store import run_id
 from ...logs.store.store import oldest_first
 from ...models.core.errors import InputError
 from ...models.core.events import Event
@@ -27,7 +26,8 @@ from .arguments import Json, PathLike
 from .ensembles import Airframe, Source, latest_sources, source_of, unflown_source
 from .flight import METHOD_REVISION, Settings
 from .importing import vehicle_attributes
-from .rehearsal_results import judged, recording_of
+from .rehearsal_results import judged
+from .rehearsal_store import keep_rehearsal
 from .scanning import lab_at
 from .station import Target
 
@@ -109,7 +109,9 @@ def rehearse(
             progress(doing, (done + (fraction or 0.0)) / len(flights))
 
         told = _rehearsed(flight, sources[flight.inner_loop], machine, room, settings, share)
-        results.append(told | {"swept": swept, "rehearsal": _stored(told, settings) if keep else None})
+        results.append(
+            told | {"swept": swept, "rehearsal": keep_rehearsal(told, settings.store) if keep else None}
+        )
     riskiest = max(
         results, key=lambda each: (not each["go"], each["fence_chance"], each["position_rmse_m"]["median"])
     )
@@ -254,6 +256,8 @@ def _rehearsed(
         "take_off": list(room.take_off),
         "heading_rad": room.heading_rad,
         "seed": settings.seed,
+        "made_with": vehicle_attributes(settings.vehicle)
+        | {"model_hashes": settings.decoder.hashes, "method_revision": METHOD_REVISION},
     }
     told = judged(flown, room.fence.around((-room.take_off[0], -room.take_off[1], -room.take_off[2])))
     return told | {"notes": told["notes"] + notes} | described | source.as_json()
@@ -265,20 +269,3 @@ def _basis(source: Source, vehicle: Vehicle | None) -> str:
     known = f"the file of {vehicle.name}" if vehicle else "the prior, since there is no vehicle file either"
     kind = "emulated" if source.emulated else "real"
     return f"no usable {kind} flight of this airframe in this load yet, so it rests on {known}"
-
-
-def _stored(told: Json, settings: Settings) -> str:
-    attributes = vehicle_attributes(settings.vehicle) | {
-        "kind": "simulated",
-        "parent": None,
-        "vehicle_id": told["airframe"]["vehicle"],
-        "emulated": told["emulated"],
-        "trial": told["trial"],
-        "ensemble": told["ensemble"],
-        "model_hashes": settings.decoder.hashes,
-        "method_revision": METHOD_REVISION,
-        "rehearsal": {key: value for key, value in told.items() if key not in ("curves", "trial")},
-    }
-    name = run_id(f"rehearsal-{told['trial']['name']}", attributes)
-    settings.store.write(name, attributes, recording_of(told["curves"]))
-    return name

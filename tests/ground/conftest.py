@@ -54,4 +54,7 @@ def stations(lab_folder, monkeypatch):
     monkeypatch.setattr(desk, "connected", connected)
     monkeypatch.setattr(desk, "time", SimpleNamespace(monotonic=lambda: opened.now_s))
     monkeypatch.setattr(RehearsalCheck, "run_beside", lambda check: setattr(check, "told", opened.rehearsed))
+    monkeypatch.setattr(
+        "mirrorrig.ground.api.rehearsal_check.keep_rehearsal", lambda told, _: told["rehearsal"]
+    )
     return opened

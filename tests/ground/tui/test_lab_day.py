@@ -53,6 +53,8 @@ def test_from_connecting_to_comparing(lab_folder):
         ("hover", "complete"),
         ("short", "complete"),
     ]
+    scored = api.score_rehearsal(flown[1]["id"])
+    assert scored["rehearsal"] == flown[1]["rehearsed"] and len(api.runs("rehearsal")) == 1
     assert "mark" in [event["kind"] for event in read_events(Store().read(flown[1]["id"]))]
 
 
