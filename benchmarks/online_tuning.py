@@ -26,6 +26,8 @@ with tempfile.TemporaryDirectory() as scratch:
             f"{each['swept']['gain_set']}: {each['status']}, RMSE {100 * each['position_rmse_m']:.1f} cm, "
             f"peak {100 * each['peak_error_m']:.1f} cm, p99 lateness {late_ms:.1f} ms"
         )
+    if flown["next_flight"]:
+        sys.exit(f"It ended early: {flown.get('stopped') or flown['reasons']}")
     streams = store.read(flown["run"]).recording.streams
 
 decoder, latents = load_decoder(), streams["shadow"]["latent"][::20]
