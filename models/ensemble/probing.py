@@ -21,8 +21,8 @@ from ..quadrotor.simulator import simulate
 from ..quadrotor.tile import DELAY_TAPS
 from .coordinates import Coordinates
 from .decoding import Decoder
+from .tuning.rollouts import FLIES_WITHIN_M
 
-FLIES_WITHIN_M = 0.5
 FLIGHT_S = 12.0
 LOG_RATE_HZ = 50
 LONGEST_DELAY_S = (DELAY_TAPS - 1) * STEP_S  # that the simulator flies

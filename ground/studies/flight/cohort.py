@@ -11,13 +11,13 @@ from ....models.core.references import lemniscate
 from ....models.core.seeds import generator
 from ....models.ensemble.decoding import Decoder, load_decoder
 from ....models.ensemble.members import MEMBERS, Ensemble, decoded_ensemble, prior_ensemble
+from ....models.ensemble.tuning.rollouts import FLIES_WITHIN_M
 from ....models.networks.network import SHIPPED, Policy, load_policy
 from ....models.quadrotor.fleet import Setup
 from ....models.quadrotor.parameters import Parameters
 from ....models.quadrotor.population import STANDARD, draw_sensors, draw_vehicles, indoor_air
 from ....models.quadrotor.simulator import simulate
 
-FLIES_WITHIN_M = 0.5
 ENSEMBLES = ("decoded", "prior", "true")
 CLASSES = {
     "standard": STANDARD,
