@@ -156,9 +156,9 @@ class Driver:
 
     async def settled(self):
         """The screen, once it has stopped changing."""
-        before = None
-        while (now := self.screen()) != before:
-            before = now
+        seen = [None, None]
+        while (now := self.screen()) != seen[-1] or now != seen[-2]:
+            seen.append(now)
             self.app._tick()
             await self.pilot.pause(0.02)
         return now

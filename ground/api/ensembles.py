@@ -1,6 +1,6 @@
 """From a stored run, or an airframe, to an ensemble that is ready to fly in closed loop."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -36,6 +36,7 @@ SAME_MASS_FRACTION = 0.01
 FILE_DOUBT = 1.15  # a vehicle file's numbers may be off by this factor, but for mass and size
 REMEMBERED_TICKS = 6000  # three times the adapter's memory
 HIGHEST_HOVER = 0.92  # of full command
+MOST_SEARCHED_FOR_A_LOOP = 30
 SHORTEST_TRACKED_S, LONGEST_TRACKED_S = 3.0, 20.0
 
 
@@ -52,6 +53,7 @@ class Source:
     emulated: bool = False
     outside_training_range: bool = False
     loop_fitted: bool = False  # a stock loop's gains and latency, to the run's tracking
+    passed_over: tuple[str, ...] = ()  # newer flights that were outside the training range
 
     def as_json(self) -> Json:
         told = ("ensemble", "inner_loop", "emulated", "outside_training_range", "loop_fitted")
@@ -100,13 +102,18 @@ def latest_sources(
 ) -> Iterator[Source]:
     """The decoded ensembles of an airframe's flights that can be trusted, newest first, before any event."""
     _ = settings.decoder  # a decoder that is refused must not read as an airframe that never flew
-    for run in flights_of(settings.store, airframe, settings.vehicle and settings.vehicle.mass_kg):
+    runs = flights_of(settings.store, airframe, settings.vehicle and settings.vehicle.mass_kg)
+    passed_over = []
+    for index, run in enumerate(runs):
         try:
-            source = source_of(settings.flight(run), "decoded", inner_loop, members, before_events=True)
+            flight, earlier = settings.flight(run), runs[index + 1 :][:MOST_SEARCHED_FOR_A_LOOP]
+            source = source_of(flight, "decoded", inner_loop, members, before_events=True, earlier=earlier)
         except InputError:
             continue
-        if not source.outside_training_range:
-            yield source
+        if source.outside_training_range:
+            passed_over.append(run)
+        else:
+            yield replace(source, passed_over=tuple(passed_over))
 
 
 def source_of(
@@ -115,18 +122,21 @@ def source_of(
     inner_loop: str | None = None,
     members: int = MEMBERS,
     before_events: bool = False,
+    earlier: Sequence[str] = (),
 ) -> Source:
     """A run's vehicle as it ended, or else as it was before a trial's events changed it.
 
-    `inner_loop` is "stock" or "learned"; by default, the one that flew the run.
+    `inner_loop` is "stock" or "learned"; by default, the one that flew the run. If the run does not show a
+    stock loop, that is fitted to the first of the `earlier` runs that does.
     """
     ensemble, settings = one_of("--ensemble", ensemble, ENSEMBLES), flight.settings
     stored, trial = flight.run.attributes.get("controller"), _live_trial(flight)
     flown_by = "learned" if stored and stored["policy_sha256"] else trial.inner_loop if trial else "stock"
     inner_loop = str(one_of("--inner-loop", inner_loop or flown_by, INNER_LOOPS))
     controller = Controller.from_json(stored, None) if stored else None
-    fits_loop = ensemble in ("decoded", "refined") and inner_loop == flown_by == "stock"
-    tracked = _tracked(flight, trial) if trial and fits_loop else None
+    fits_loop = ensemble in ("decoded", "refined") and inner_loop == "stock"
+    showing = (_tracked(settings.store, run) for run in (flight.run.id, *earlier) if fits_loop)
+    tracked = next(filter(None, showing), None)
 
     vehicles, air, outside_range = _members(flight, ensemble, before_events)
     rows = np.arange(CANDIDATES if tracked else members) % len(vehicles)
@@ -268,11 +278,15 @@ def tracking_of(store: Store, run_id: str) -> tuple[Reference, Json] | None:
     }
 
 
-def _tracked(flight: Flight, trial: Trial) -> Tracked | None:
-    """The trial up to its first event. None unless our outer loop flew it, on fixed gains."""
-    if trial.control != "rates" or trial.tunes_online:
+def _tracked(store: Store, run: str) -> Tracked | None:
+    """The trial up to its first event. None unless our outer loop flew a stock one, on fixed gains."""
+    attributes = store.attributes(run)
+    if attributes["kind"] != "live" or "load_cell" in attributes:
         return None
-    found = tracking_of(flight.settings.store, flight.run.id)
+    trial = Trial.model_validate(attributes["trial"])
+    if trial.control != "rates" or trial.inner_loop != "stock" or trial.tunes_online:
+        return None
+    found = tracking_of(store, run)
     if found is None:
         return None
     placed, flown = found

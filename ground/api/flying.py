@@ -17,6 +17,7 @@ from .station import Target, connected
 
 CHECKS_SETTLE_S = 5.0  # an estimator takes a moment
 FINAL_CHECKS = ("trial", "settings")  # waiting does not mend these
+CATCH_UP_S = 0.15
 FIRST_HOVER = {"reference.duration_s": 0.5}
 
 
@@ -151,6 +152,14 @@ class _Campaign:
         run = self.cockpit.prepare(trial, swept, self.faults, self.note)
         rehearsal = self._rehearse(trial, self._await_checks(run))
         self._confirm(trial)
+        if rehearsal:  # it may have been moved while the question stood
+            heard = [
+                each for each in self.cockpit.station.messages(CATCH_UP_S) if each["type"] == "telemetry"
+            ]
+            if heard and not rehearsal.holds_at(heard[-1]):
+                raise InputError(
+                    f"{self.cockpit.link}: not armed. It was moved after its rehearsal. Try again."
+                )
         self.operator.tell(
             {"type": "notice", "text": f"Flying {trial.name}{f' with {swept}' if swept else ''}."}
         )

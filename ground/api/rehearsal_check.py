@@ -15,7 +15,7 @@ OVERRULE = "To fly all the same, give --despite-rehearsal, or press o in the gro
 
 
 class RehearsalCheck:
-    """It fails only on a no-go that rests on a real decoding. With no flight to go on, it advises."""
+    """A no-go fails it, but only warns of the hover that must come first if there is no flight to go on."""
 
     def __init__(self, arguments: Json, overruled: bool = False) -> None:
         self.arguments, self.overruled = arguments, overruled
@@ -64,14 +64,13 @@ class RehearsalCheck:
 
     def as_check(self) -> Json:
         told = self.told
-        refuses = told is not None and not told["go"] and told["source_run"] is not None
-        if self.overruled or not (refuses or self.pending):
-            return {
-                "name": "rehearsal",
-                "ok": True,
-                "problem": "",
-                "says": "Overruled. " * refuses + self.summary,
-            }
+        no_go = told is not None and not told["go"]
+        refuses = told and no_go and (told["source_run"] or self.arguments["trial"]["control"] != "position")
+        if not self.pending and (self.overruled or not refuses):
+            says = (
+                "NO-GO, overruled. " if self.overruled else "NO-GO, as advice only. "
+            ) * no_go + self.summary
+            return {"name": "rehearsal", "ok": True, "problem": "", "says": says, "warns": no_go or not told}
         problem = f"{told['reason']} {OVERRULE}" if told else self.summary
         return {"name": "rehearsal", "ok": False, "problem": problem, "pending": self.pending}
 

@@ -248,6 +248,11 @@ def _rehearsed(
         notes.append("The autopilot's own position gains are not known, so a range of them was flown.")
     if trial.tunes_online:
         notes.append("It is rehearsed on the gains that it starts with; the online tuner will change them.")
+    notes += [
+        f"The newer flight {run} was outside the decoder's training range, and is passed over. "
+        "Check the vehicle for damage."
+        for run in source.passed_over[:1]
+    ]
     described = {
         "trial": trial.model_dump(mode="json", exclude_none=True),
         "airframe": asdict(airframe),
@@ -260,6 +265,13 @@ def _rehearsed(
         | {"model_hashes": settings.decoder.hashes, "method_revision": METHOD_REVISION},
     }
     told = judged(flown, room.fence.around((-room.take_off[0], -room.take_off[1], -room.take_off[2])))
+    if (
+        not told["go"]
+        and trial.control == "rates"
+        and source.inner_loop == "stock"
+        and not source.loop_fitted
+    ):
+        told["reason"] += " Its rate loop is only guessed: a flight of `identify` would show it."
     return told | {"notes": told["notes"] + notes} | described | source.as_json()
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from textual.content import Content
@@ -92,6 +93,7 @@ class Parameters(Readout):
     def update(
         self, intervals: Mapping[str, Sequence[float]], nominal: Mapping[str, float], note: str
     ) -> None:
+        self.word_again = partial(self.update, intervals, nominal, note)
         if not nominal and intervals:  # with no vehicle file, the rotors are compared with each other
             rotors = [name for name in GAUGES if GAUGES[name].scale is None and name in intervals]
             nominal = {name: sum(intervals[each][1] for each in rotors) / len(rotors) for name in rotors}

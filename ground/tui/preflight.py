@@ -70,20 +70,16 @@ class PreflightPage(VehiclePage):
             if desk.stale_s and each["ok"]:
                 yield plain(f"? stale {each['name']}", WARNING)
                 continue
-            mark, style = (
-                ("✓ ok", GOOD)
-                if each["ok"]
-                else ("… wait", WARNING)
-                if each.get("pending")
-                else ("✗ FAIL", BAD)
-            )
+            mark, style = ("✓ ok", GOOD) if each["ok"] else ("✗ FAIL", BAD)
+            if each.get("pending") or each.get("warns"):
+                mark, style = "! warn" if each["ok"] else "… wait", WARNING
             words = plain(each["problem"] or each.get("says", ""), MUTED * each["ok"])
             lines = words.wrap(max(self._checks.size.width - NAME_COLUMNS, 20)) if words else [words]
             yield joined(plain(f"{mark:8}", style), f"{each['name']:{NAME_COLUMNS - 8}}", lines[0])
             yield from (joined(" " * NAME_COLUMNS, line) for line in lines[1:])
 
     def action_overrule(self) -> None:
-        if (rehearsal := self.desk.rehearsal) is None or rehearsal.as_check()["ok"]:
+        if (rehearsal := self.desk.rehearsal) is None or rehearsal.pending or rehearsal.as_check()["ok"]:
             raise InputError("No rehearsal stands in the way.")
         lines = [rehearsal.summary, "This holds for this one flight, and its run records the verdict."]
         self.app.push_screen(

@@ -1,6 +1,7 @@
 """A stored run, played again."""
 
 import time
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
@@ -28,6 +29,7 @@ class Scrubber(Readout):
     ALLOW_SELECT = False
 
     def update(self, fraction: float, marks: list[float]) -> None:
+        self.word_again = partial(self.update, fraction, marks)
         last = max(self.size.width - 1, 1)
         at = round(fraction * last)
         cells = ["━"] * at + ["─"] * (last + 1 - at)
@@ -78,14 +80,10 @@ class ReplayPage(RunView):
     def _begin(self, loaded: Replay) -> None:
         self._replay = loaded
         self._go_to(loaded.trial_from_s)
-        self.call_after_refresh(self.action_seek, 0.0)  # now that the panels have their sizes
 
     def failed(self, problem: str) -> None:
         self._replay = None
         super().failed(problem)
-
-    def on_resize(self) -> None:
-        self.call_after_refresh(self.action_seek, 0.0)
 
     def tick(self) -> None:
         if self._played_s is not None:

@@ -1,6 +1,7 @@
 """Text for the screen. All of it goes through `plain`, so that nobody's words are read as markup."""
 
 import math
+from collections.abc import Callable
 
 from textual.content import Content
 from textual.widget import Widget
@@ -60,7 +61,11 @@ class Readout(Widget):
     def __init__(self, title: str = "", id: str | None = None, classes: str | None = None) -> None:
         super().__init__(id=id, classes=classes)
         self.border_title, self.auto_links = title, False
+        self.word_again: Callable[[], None] = lambda: None  # for text that is made to fit
         self._content = Content()
+
+    def on_resize(self) -> None:
+        self.word_again()
 
     def show(self, *lines: Content | str) -> None:
         content = Content("\n").join(plain(each) if isinstance(each, str) else each for each in lines)

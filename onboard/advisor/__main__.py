@@ -1,6 +1,7 @@
 """The advisor process: `python -m mirrorrig.onboard.advisor MODELS`. Latents in; advice and alarms out."""
 
 import sys
+import traceback
 from pathlib import Path
 
 import numpy as np
@@ -45,7 +46,8 @@ class Adviser:
     def _advise(self, asked: Message) -> None:
         members, outside_range = self._decoder.sample(np.array([asked["latent"]]), MEMBERS, seed=0)
         dynamics = members.dynamics()
-        self._watch.set_members(dynamics)
+        if not outside_range[0]:
+            self._watch.set_members(dynamics)
         told = readings(dynamics, asked["thrust_linearity"])
         self._channel.send(
             "advice",
@@ -54,8 +56,12 @@ class Adviser:
             intervals={name: np.quantile(values, INTERVAL).tolist() for name, values in told.items()},
             outside_training_range=bool(outside_range[0]),
         )
-        if self._tuner and (answer := self._tuner.update(asked)):
-            self._channel.send("gains", droppable=True, **answer)
+        try:
+            if self._tuner and (answer := self._tuner.update(asked)):
+                self._channel.send("gains", droppable=True, **answer)
+        except Exception:  # its advice then expires, and the watch carries on
+            traceback.print_exc()
+            self._tuner = None
 
 
 def main() -> None:

@@ -38,6 +38,10 @@ class Advisor:
         self._channel = Channel(self._process.stdout, self._process.stdin)
         self._thrust_linearity = thrust_linearity
 
+    @property
+    def ended(self) -> bool:
+        return self._channel.ended
+
     def expect(self, run: str, trial: Trial) -> None:
         """Name the flight that the next latents come from."""
         self._channel.send("flight", run=run, trial=trial.model_dump(mode="json", exclude_none=True))

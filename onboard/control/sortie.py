@@ -59,7 +59,7 @@ class Sortie:
         self._lead_in: deque[Sample] = deque(maxlen=1000)
         self._ticked_s = self._trial_from_s = clock.now_s()
         self._state, self._ticks, self._ground_m = State.IDLE, 0, 0.0
-        self._trial_ran_through = False
+        self._trial_ran_through, self._watched = False, True
         if shadow:
             shadow.advisor.expect(plan.orders.run, plan.trial)
 
@@ -200,6 +200,11 @@ class Sortie:
         )
         if (latent := shadow.step(now_s, imu, motors and motors[:4], self.trial_s(now_s))) is not None:
             logbook.add("shadow", now_s, latent)
+        if shadow.advisor.ended and self._watched and self.supervisor.state in WATCHED:
+            self._watched = False
+            self._alarm(
+                logbook, now_s, "the advisor process has ended, so nothing is decoded, tuned or watched"
+            )
         for message in shadow.advisor.advice(now_s):
             if message["type"] == "advice":
                 self.advice = message
@@ -208,8 +213,11 @@ class Sortie:
             elif message["type"] == "gains" and self.tuning:
                 self.tuning.hear(message)
             elif message["type"] == "alarm" and self.supervisor.state in WATCHED:
-                logbook.event(message["time_s"], "alarm", text=message["cause"])
-                self._tell("alarm", cause=message["cause"])
+                self._alarm(logbook, message["time_s"], message["cause"])
+
+    def _alarm(self, logbook: Logbook, time_s: float, cause: str) -> None:
+        logbook.event(time_s, "alarm", text=cause)
+        self._tell("alarm", cause=cause)
 
     def finish(self) -> dict[str, Any]:
         """Close the run, once the supervisor is done. Returns how it went."""

@@ -17,6 +17,7 @@ class InStep(client.Advisor):
     """An advisor whose channel leads straight to a tuner, since a process cannot keep up with lockstep."""
 
     lie: dict | None = None
+    ended = False
 
     def __init__(self, models, thrust_linearity):
         self._models, self._thrust_linearity, self._channel, self._answers = (

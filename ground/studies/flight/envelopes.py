@@ -216,7 +216,9 @@ def robustness_envelopes(size: Size, seed: int, networks: Networks, progress: Pr
         f"models, then hovers in indoor air for {RUN_UP_TICKS / 100:g} s, with its sensors and its adapter "
         f"as that flight left it, and all start at rest at one point. A band spans {BAND_MEMBERS} members, "
         "which holds a new draw nine times in ten. Coverage is the share of moments inside it, counted for "
-        "each axis. "
+        "each axis. Those sensors are the true ones, which a real flight does not give. The decoded "
+        "members' spread of trim is halved to suit this start, whereas the adapter must learn the trim of "
+        f"each member of the {PERTURBED}, which widens its band. "
     )
     stepped = (
         f"A force of {STEP_WEIGHTS:.0%} of the weight acts sideways for "

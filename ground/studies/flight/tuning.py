@@ -121,7 +121,9 @@ def _result(name: str, flights: Mapping[float, Flights], duration_s: float, more
     method = (
         f"The policy flies {vehicles} unseen {kind} vehicles along the lemniscate for {duration_s:g} s, "
         "from an empty adapter. A tuned flight starts from Naive gains, and is advised every "
-        f"{UPDATE_EVERY_S:g} s by the tuner and governor that fly live. Errors cover the whole flight, "
+        f"{UPDATE_EVERY_S:g} s by the tuner and governor that fly live, but with no link and so no "
+        "latency. The true θ is flown with motors a quarter slower, as a single model has no spread to "
+        "keep it cautious; so a decoded tuner can beat it. Errors cover the whole flight, "
         "tuning included, and are means over vehicles. From the moment that a vehicle is lost, it counts as "
         f"{FLIES_WITHIN_M:g} m and {LOST_HEADING_RAD:g} rad off. Headline figures are at "
         f"{USUAL_SPEED_M_S:g} m/s."

@@ -127,7 +127,9 @@ class Tuner:
             [Verdict.OUTSIDE_RANGE, Verdict.DIVERGES, Verdict.BETTER],
             Verdict.NO_BETTER,
         )
-        either = np.maximum(errors, known_errors[:, 0])
+        # A loss under the advised gains is no excuse for real errors: the first gains are still a refuge.
+        at_first = known_errors[:, 0]
+        either = np.where(lost(errors)[..., None], at_first, np.maximum(errors, at_first))
         either = np.where(lost(either)[..., None], LOST_ERRORS, either[..., :PEAK])
         expected = np.quantile(either, EXPECTED_QUANTILE, axis=1)
         # A jump's error comes all at once, and the governor's memory is shorter than a stretch.

@@ -8,10 +8,12 @@ from typer.testing import CliRunner
 from bench import Bench
 from mirrorrig.ground import api
 from mirrorrig.ground.api.ensembles import Airframe, flights_of
+from mirrorrig.ground.api.rehearsal_check import RehearsalCheck
 from mirrorrig.ground.cli.main import app
 from mirrorrig.logs.store import Store
 from mirrorrig.models.core.signals import Recording
 from mirrorrig.models.networks.network import SHIPPED
+from scripted import REHEARSED
 
 TRIAL = {"name": "eight", "height_m": 0.6, "reference": {"shape": "lemniscate", "duration_s": 4.5}}
 SHORT = {"reference": {"shape": "hover", "duration_s": 1.5}}
@@ -44,6 +46,27 @@ def test_a_flight_is_scored_against_the_prediction_that_came_before_it(lab_day):
     assert spreads[1] < spreads[0] / 2
     with pytest.raises(api.InputError, match="made after that flight"):
         api.score_rehearsal(flown, after["rehearsal"], store=store)
+
+
+def test_a_rate_loop_is_remembered_past_a_flight_that_does_not_show_it(lab_day, tmp_path):
+    store = shutil.copytree(lab_day[0], tmp_path / "runs.zarr")
+    flown = Store(store).read(lab_day[2])
+    later = {"trial": flown.attributes["trial"] | {"tuning": "online"}, "created": "2999"}
+    Store(store).write("tuned", flown.attributes | later, flown.recording)
+    told = api.rehearse(SHORT, **PX4, store=store)
+    assert (told["source_run"], told["loop_fitted"]) == ("tuned", True)
+
+
+@pytest.mark.parametrize(
+    ("source_run", "control", "passes"),
+    [("hover", "position", False), (None, "rates", False), (None, "position", True)],
+)
+def test_a_no_go_spares_only_the_hover_that_must_come_first(source_run, control, passes):
+    check = RehearsalCheck({"trial": {"control": control}})
+    check.told = REHEARSED | {"go": False, "source_run": source_run}
+    assert check.as_check()["ok"] is passes
+    check.overruled = True
+    assert check.as_check()["ok"] and "NO-GO" in check.as_check()["says"]
 
 
 def test_other_commands_bear_a_store_with_rehearsals(lab_day, tmp_path):

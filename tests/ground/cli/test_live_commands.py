@@ -272,15 +272,15 @@ def test_what_is_wrong_on_its_face_starts_nothing(tmp_path, trial, link, cause):
         api.fly(trial, link, yes=True, store=tmp_path)
 
 
-def test_yes_confirms_one_arming_of_a_real_vehicle():
+def test_yes_confirms_one_arming_of_a_real_vehicle(tmp_path):
     from mirrorrig.ground.api.cockpit import Cockpit
     from mirrorrig.ground.api.flying import _Campaign
     from mirrorrig.ground.api.station import Target
     from mirrorrig.rig.trials.trial import load_trial
 
     told = {"identity": {"kind": "px4", "emulator_port": None}, "wrong_settings": []}
-    cockpit = Cockpit(None, told, Target.resolve("serial:/dev/null", None, None), None)
-    campaign = _Campaign(cockpit, api.Operator(), 1, (), "")
+    cockpit = Cockpit(None, told, Target.resolve("serial:/dev/null", None, None), Store(tmp_path), None)
+    campaign = _Campaign(cockpit, api.Operator(), 1, (), "", False)
     campaign._confirm(load_trial("hover"))
     with pytest.raises(api.InputError, match="nobody confirmed"):
         campaign._confirm(load_trial("hover"))
