@@ -91,11 +91,9 @@ class GroundStation(Frame, inherit_bindings=False):
 
     async def action_quit(self) -> None:
         self.day.close()
-        self._tick()
 
     def action_next_vehicle(self) -> None:
         self.day.select_next()
-        self._tick()
 
     def action_acknowledge(self) -> None:
         if desk := next((each for each in self.day.desks if each.prompts), None):

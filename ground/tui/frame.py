@@ -137,6 +137,8 @@ class Frame(App[None], inherit_bindings=False):
         except Exception as error:
             self.say(explained(error), problem=True)
             return True
+        finally:
+            self._tick()  # so that a key shows its effect at once
 
     def attempt(self, work: Callable[[], object]) -> None:
         try:

@@ -160,7 +160,10 @@ async def tour(ui, stations, look):
     await ui.paste("height_m=[0.6, 99]")
     await visit("bad sweep", "enter", wait_for="✗ trial weak")
     await ui.paste("height_m=[0.6, 0.9]")
-    await visit("trials", "enter", "right", "down", "u")
+    await ui.press("enter")
+    await ui.until("0/6")
+    await visit("trials", "right", "down", "u")
+    await ui.until(lambda: ui.day.selected.ready)
 
     bee.failing = {
         "battery": "12% is left, and a flight needs 30%. Change it.",
