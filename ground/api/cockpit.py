@@ -147,13 +147,3 @@ class Cockpit:
             "hover_thrust": None,
             "stop_confirmed": False,
         }
-
-    def bring_home(self, outcome: Json) -> Json:
-        """Copy the run from the companion, if it is on one."""
-        try:
-            if companion := self.target.companion:
-                companion.fetch_runs(self.store)
-        except InputError as error:
-            reason = f"the run is still on the companion: {error} Then run `mirrorrig fetch`."
-            return outcome | {"reasons": [*outcome["reasons"], reason]}
-        return outcome

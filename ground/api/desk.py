@@ -315,7 +315,7 @@ class Desk:
 
     def _fly(self, cockpit: Cockpit, prepared: Prepared) -> None:
         self.flying = prepared
-        outcome = cockpit.bring_home(cockpit.fly(prepared.run, self.rehearsal, self._hear))
+        outcome = self.target.bring_home(cockpit.fly(prepared.run, self.rehearsal, self._hear), self._store)
         self.outcome, self.prompts, self.prepared = outcome, [], None
         self.stop_unconfirmed = not outcome["stop_confirmed"]
         self._consent.hold(time.monotonic())

@@ -56,7 +56,7 @@ def fly(
     total, flights = len(flights), flights[from_flight - 1 :]
     faults, opened = parse_faults(inject), Store(store)
     check_payloads([flight for flight, _ in flights], target)
-    opened.runs()  # a folder that is no store is refused before anything starts
+    next(opened.each_run(), None)  # a folder that is no store is refused before anything starts
     freezes = any(each.kind == "freeze_mocap" for each in planned.events)
 
     with connected(
@@ -168,7 +168,7 @@ class _Campaign:
             outcome = self.cockpit.fly(run, rehearsal, self.operator.tell)
         finally:
             release()
-        outcome = self.cockpit.bring_home(outcome)
+        outcome = self.cockpit.target.bring_home(outcome, self.cockpit.store)
         self.operator.tell(outcome | {"type": "finished"})
         return outcome | {
             "trial": trial.name,

@@ -148,6 +148,16 @@ class Target:
             else None
         )
 
+    def bring_home(self, outcome: Json, store: Store) -> Json:
+        """Copy the run from the companion, if it is on one. A failure joins the outcome's `reasons`."""
+        try:
+            if companion := self.companion:
+                companion.fetch_runs(store)
+        except InputError as error:
+            reason = f"the run is still on the companion: {error} Then run `mirrorrig fetch`."
+            return outcome | {"reasons": [*outcome["reasons"], reason]}
+        return outcome
+
 
 @contextlib.contextmanager
 def connected(

@@ -72,11 +72,7 @@ def run_sweep(
             outcome = _follow(station, run, operator)
         finally:
             release()
-    if companion:
-        try:
-            companion.fetch_runs(store)
-        except InputError as error:
-            outcome["reasons"].append(f"the run is still on the companion: {error} Run `mirrorrig fetch`.")
+    outcome = target.bring_home(outcome, store)
     operator.tell(outcome | {"type": "finished"})
     return outcome
 

@@ -15,7 +15,7 @@ from ...models.core.files import write_whole
 from ...models.core.progress import Progress, quietly
 from ...models.core.timeline import TICK_HZ
 from ...models.ensemble.decoding import UPDATE_TICKS
-from ...models.ensemble.flying_models import FlyingModels, band
+from ...models.ensemble.flying_models import FlyingModels
 from ...models.ensemble.tuning.loop_fit import LoopLog, with_measured_loop
 from ...models.ensemble.tuning.offline import Predicted, tune_for
 from ...models.ensemble.tuning.rollouts import HEADING, POSITION
@@ -26,6 +26,7 @@ from ...rig.trials.trial import Gains, Trial, load_trial
 from .arguments import Json, PathLike
 from .ensembles import Source, source_of
 from .flight import Flight, Settings
+from .rehearsal_results import interval
 from .tracking import trial_span
 from .trial_files import OWN_FOLDER
 
@@ -177,16 +178,13 @@ def _stand_ins(flight: Flight, models: FlyingModels, ensemble: str) -> FlyingMod
 
 
 def _told(predicted: Predicted, shown: slice) -> Json:
-    def ranged(values: np.ndarray, axis: int = 0) -> Json:
-        return dict(zip(("low", "median", "high"), band(values, axis).round(5).tolist(), strict=True))
-
     return {
         "gains": Gains.of(predicted.gains).model_dump(),
-        "position_rmse_m": ranged(predicted.errors[:, POSITION]),
-        "heading_rmse_rad": ranged(predicted.errors[:, HEADING]),
-        "peak_error_m": ranged(predicted.peak_m),
+        "position_rmse_m": interval(predicted.errors[:, POSITION]),
+        "heading_rmse_rad": interval(predicted.errors[:, HEADING]),
+        "peak_error_m": interval(predicted.peak_m),
         "lost_share": float(lost(predicted.errors).mean()),
-        "position_error_m": ranged(predicted.position_m[shown].astype(float), axis=1),
+        "position_error_m": interval(predicted.position_m[shown].T.astype(float)),
     }
 
 

@@ -11,13 +11,14 @@ from ....models.core.seeds import member_seeds
 from ....models.ensemble.flying_models import FlyingModels
 from ....models.ensemble.members import prior_ensemble
 from ....models.ensemble.tuning.governor import Governor, tracking_errors
+from ....models.ensemble.tuning.rollouts import FLIES_WITHIN_M
 from ....models.ensemble.tuning.stand_in import policy_stand_in
 from ....models.ensemble.tuning.tuner import ONLINE_MEMBERS, UPDATE_EVERY_S, Advice, Tuner, stretch_ahead
 from ....models.quadrotor.fleet import OUTER_STEPS, RATE_HZ, Fleet, Setup
 from ....models.quadrotor.pilot import Pilot
 from ....models.quadrotor.settings import OuterGains
 from ....models.quadrotor.simulator import fly
-from .cohort import FLIES_WITHIN_M, Networks
+from .cohort import Networks
 
 STEP_S = 0.02  # of the governor and the scoring
 ADVICE_TAKES_S = 0.1

@@ -10,10 +10,11 @@ from ....models.core.progress import Progress
 from ....models.core.references import lemniscate
 from ....models.ensemble.tuning.gains import BASELINE, NAIVE
 from ....models.ensemble.tuning.offline import best_single_gains, judge_of_a_fleet
+from ....models.ensemble.tuning.rollouts import FLIES_WITHIN_M
 from ....models.ensemble.tuning.tuner import UPDATE_EVERY_S, stretch_ahead
 from ...reports.exhibits import Estimate, Figure, Panel, Published, Series, Table
 from ..results import Result, bootstrap, change, mean
-from .cohort import ENSEMBLES, FLIES_WITHIN_M, Networks, Size, draw_class
+from .cohort import ENSEMBLES, Networks, Size, draw_class
 from .tuned_flights import STEP_S, Flown, fly_conditions
 
 SPEEDS_M_S, USUAL_SPEED_M_S = (1.0, 2.0, 3.0), 2.0
