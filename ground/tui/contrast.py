@@ -46,7 +46,7 @@ class ContrastPage(RunView):
             errors.append(Curve(one.time_s - one.trial_from_s, values, ink, kind, label))
         self._paths.draw(Drawing(paths, same_scale=True, x_units="x m", empty="no position"))
         self._errors.draw(Drawing(errors, y_includes=(0,), empty="no position"))
-        width = min((self.size.width - LABEL_COLUMNS - 6) // 2, 40)
+        width = min((self.app.size.width - LABEL_COLUMNS - 6) // 2, 40)  # the page may have no size yet
         rows = [("", "A", "B"), *table]
         self._table.show(
             *(
