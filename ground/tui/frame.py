@@ -76,6 +76,8 @@ class Frame(App[None], inherit_bindings=False):
         self.jobs.cancel_all()
 
     def _tick(self) -> None:
+        if not self.is_running:  # the timer outlives the widgets by a moment
+            return
         self.presence.drawn_s = time.monotonic()
         if self._driver and (self.day.desks or self.day.sweeping):
             self._driver.write(WHERE_IS_THE_CURSOR)
