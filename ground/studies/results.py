@@ -39,11 +39,13 @@ class Result:
         ]
 
 
-def bootstrap(statistic: Callable[..., Any], *samples: ArrayLike, seed: int = 0) -> Estimate:
+def bootstrap(
+    statistic: Callable[..., Any], *samples: ArrayLike, seed: int = 0, batched: bool = False
+) -> Estimate:
     """`statistic(*samples)` and its percentile interval.
 
     Each sample has a row for each independent unit, such as a vehicle. Rows are resampled together, so a
-    comparison between two samples is paired.
+    comparison between two samples is paired. A `batched` statistic takes all resamples along a leading axis.
     """
     arrays = [np.asarray(sample) for sample in samples]
     units = len(arrays[0])
@@ -51,7 +53,10 @@ def bootstrap(statistic: Callable[..., Any], *samples: ArrayLike, seed: int = 0)
         return Estimate(float(statistic(*arrays)) if units else math.nan, math.nan, math.nan)
     draws = generator(seed, "bootstrap").integers(units, size=(RESAMPLES, units))
     with np.errstate(all="ignore"):
-        resampled = [statistic(*(array[rows] for array in arrays)) for rows in draws]
+        if batched:
+            resampled = statistic(*(array[draws] for array in arrays))
+        else:
+            resampled = [statistic(*(array[rows] for array in arrays)) for rows in draws]
     low, high = np.quantile(resampled, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2], method="nearest")
     return Estimate(float(statistic(*arrays)), float(low), float(high))
 
