@@ -10,7 +10,8 @@ from textual.containers import Horizontal, VerticalScroll
 from textual.content import Content
 
 from ...models.core.errors import InputError
-from ...models.quadrotor.vehicle_file import Measurement, load_vehicle
+from ...models.core.vehicle_files import Measurement
+from ...models.quadrotor.vehicle_file import load_vehicle
 from ..api.arguments import Json
 from .calibration_steps import STEPS, Step, arguments
 from .dialogs import Field, Form

@@ -101,7 +101,11 @@ def _stream(plan: StreamPlan, rows: FloatArray) -> Stream | None:
         if not np.isnan(values).all():
             axes = tuple(signal["axes"])
             signals[signal["name"]] = Signal(values if axes[1:] else values[:, 0], signal["units"], axes)
-    return Stream(time_s, signals) if signals else None
+    constants = {
+        name: Signal(np.array(values), units, tuple(axes))
+        for name, (values, units, axes) in plan.get("constants", {}).items()
+    }
+    return Stream(time_s, signals | constants) if signals else None
 
 
 def _store(run: Path, attributes: Attributes, recording: Recording | None) -> None:

@@ -21,7 +21,7 @@ from .rows import ROWS, RowWriter, StreamPlan, stream_width
 from .store import Store, run_attributes
 from .streams import check_stream
 
-MOST_VALUES = 32
+MOST_VALUES = 128
 WRITE_EVERY_S = 0.1
 SYNC_EVERY_S = 1.0
 WRITE_STALL_S = 3.0  # SD cards pause for a second or two in ordinary use
@@ -39,7 +39,8 @@ class Recorder:
     """Records one run. Only the constructor and `finish` wait for the disk, or raise.
 
     `layout` is stream → signal → width. `units` is "stream/signal" → units, for signals that are not
-    standard. `failure` says why, from the moment that writing fails or falls behind, and then stays set.
+    standard. `constants` is stream → signals without a time axis. `failure` says why, from the moment that
+    writing fails or falls behind, and then stays set.
     """
 
     def __init__(
@@ -50,10 +51,14 @@ class Recorder:
         layout: Mapping[str, Mapping[str, int]],
         *,
         units: Mapping[str, str] | None = None,
+        constants: Mapping[str, Mapping[str, Signal]] | None = None,
     ) -> None:
         self.failure: str | None = None
         self._run = store.path / run_id
-        plans = [_plan(name, widths, units or {}) for name, widths in layout.items()]
+        plans = [
+            _plan(name, widths, units or {}, (constants or {}).get(name, {}))
+            for name, widths in layout.items()
+        ]
         self._rows = RowWriter(self._run / ROWS, plans)
         self._packers = {
             plan["name"]: (tag, self._rows.sample_format(stream_width(plan)).pack)
@@ -194,7 +199,9 @@ def _cause(error: Exception) -> str:
     return getattr(error, "strerror", None) or str(error)
 
 
-def _plan(name: str, widths: Mapping[str, int], units: Mapping[str, str]) -> StreamPlan:
+def _plan(
+    name: str, widths: Mapping[str, int], units: Mapping[str, str], constants: Mapping[str, Signal]
+) -> StreamPlan:
     """Describe a stream, and refuse now what could not be laid out later."""
     if name == EVENTS:
         raise ValueError(f"{name!r} cannot name a stream of samples")
@@ -207,5 +214,6 @@ def _plan(name: str, widths: Mapping[str, int], units: Mapping[str, str]) -> Str
         axes = ("time", axis or f"{signal}_index") if axis or width > 1 else ("time",)
         signals.append({"name": signal, "width": int(width), "units": unit, "axes": axes})
         empty[signal] = Signal(np.empty((0, width)[: len(axes)]), unit, axes)
-    check_stream(name, Stream(np.empty(0), empty))
-    return {"name": name, "signals": signals}
+    check_stream(name, Stream(np.empty(0), {**empty, **constants}))
+    fixed = {key: [each.values.tolist(), each.units, each.axes] for key, each in constants.items()}
+    return {"name": name, "signals": signals} | ({"constants": fixed} if fixed else {})

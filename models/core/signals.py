@@ -38,6 +38,14 @@ STANDARD_SIGNALS: Mapping[str, Mapping[str, tuple[str, str | None]]] = {
         "heading_rate": ("rad/s", None),
     },
     "battery": {"voltage": ("V", None)},
+    "odometry": {
+        "speed": ("m/s", None),
+        "turn_rate": ("rad/s", None),
+        "wheel_angle": ("rad", "wheel"),
+        "gyro": ("rad/s", None),
+    },
+    "drive": {"speed": ("m/s", None), "turn_rate": ("rad/s", None)},
+    "sightings": {"range": ("m", "landmark"), "bearing": ("rad", "landmark")},
 }
 
 

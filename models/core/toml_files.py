@@ -42,7 +42,7 @@ class Table(BaseModel):
 # For a word that may be typed in any letter case.
 AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 
-TableT = TypeVar("TableT", bound=Table)
+TableT = TypeVar("TableT", bound=BaseModel)
 
 
 def bundled_names(folder: Path) -> list[str]:

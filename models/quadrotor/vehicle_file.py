@@ -1,27 +1,20 @@
 """Vehicle files: what a lab has measured about one airframe."""
 
-import datetime
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Any, Self
 
 import numpy as np
-from pydantic import BeforeValidator, Field, SerializerFunctionWrapHandler, model_serializer, model_validator
+from pydantic import Field, model_validator
 
 from ..core.seeds import generator
 from ..core.signals import GRAVITY_M_S2
-from ..core.toml_files import Table, find_file, read_toml
+from ..core.vehicle_files import NotNegative, Number, Positive, VehicleFile
 from . import vehicles
 from .parameters import Parameters
 from .population import STANDARD, draw_airframes
 
 BUNDLED = Path(vehicles.__file__).parent
-FORMAT_VERSION = 1
 THRUST_TO_WEIGHT_LIMITS = (1.0, 25.0)
-
-# A number may stand in quotation marks, but `true` is not 1.
-Number = Annotated[float, BeforeValidator(lambda value: str(value) if isinstance(value, bool) else value)]
-Positive = Annotated[Number, Field(gt=0)]
-NotNegative = Annotated[Number, Field(ge=0)]
 
 # The file's keys carry units; these are the same numbers in `Parameters`.
 PARAMETER_OF_KEY = {
@@ -42,35 +35,23 @@ PARAMETER_OF_KEY = {
     "rotor_inertia_kg_m2": "rotor_inertia",
     "lift_coefficient_kg_m": "lift_coefficient",
 }
+COMPONENTS = {
+    "inertia_kg_m2": 3,
+    "drag_n_s_m": 3,
+    "effectiveness": 4,
+    "external_torque_n_m": 3,
+    "airspeed_moment_n_s": 2,
+    "damping_moment_n_m_s": 3,
+}
 
 
-class Measurement(Table):
-    """One entry of a vehicle's history: a measured number, with its 90% interval."""
-
-    key: str
-    index: int | None = Field(None, ge=0, le=3)  # the axis or rotor, from 0, where the key holds several
-    value: Number
-    low: Number
-    high: Number
-    earlier: Number | None = None  # what the file held before
-    waiting: bool = False  # for the key's other components, without which it could not be set
-    part: str = ""  # which `calibrate` command
-    method: str = ""
-    source: str = ""
-    date: datetime.date | None = None
-
-    @model_validator(mode="after")
-    def _interval_holds_value(self) -> Self:
-        if not self.low <= self.value <= self.high:
-            raise ValueError(f"the value of {self.key} is not between its low and high; correct them")
-        return self
-
-
-class Vehicle(Table):
+class Vehicle(VehicleFile):
     """Only mass and arm length are needed. The limits are there to catch a wrong unit."""
 
-    format_version: int = Field(FORMAT_VERSION, le=FORMAT_VERSION)
-    name: str = Field("", max_length=200)
+    PLATFORM = "quadrotor"
+    BUNDLED = BUNDLED
+    MODEL_KEYS = {key: COMPONENTS.get(key, 1) for key in PARAMETER_OF_KEY}  # noqa: RUF012
+
     mass_kg: Number = Field(ge=0.005, le=25)
     arm_length_m: Number = Field(ge=0.01, le=2)
     inertia_kg_m2: tuple[Positive, Positive, Positive] | None = None
@@ -87,21 +68,6 @@ class Vehicle(Table):
     damping_moment_n_m_s: tuple[NotNegative, NotNegative, NotNegative] | None = None
     rotor_inertia_kg_m2: NotNegative | None = None
     lift_coefficient_kg_m: Number | None = None
-    emulated: bool | None = None  # only such a file takes results from an emulator
-    calibrations: tuple[Measurement, ...] = ()  # oldest first
-
-    @model_serializer(mode="wrap")
-    def _without_history(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        """Runs store and hash this. Of the history, only the intervals in force can change a result."""
-        dumped = dump(self)
-        dumped.pop("calibrations", None)
-        in_force = [
-            each.model_dump(include={"key", "index", "value", "low", "high", "part"}, exclude_none=True)
-            for key in PARAMETER_OF_KEY
-            for index in (None, 0, 1, 2, 3)
-            if (each := self.measurement(key, index))
-        ]
-        return dumped | ({"calibrations": in_force} if in_force else {})
 
     @model_validator(mode="after")
     def _could_fly(self) -> Self:
@@ -129,25 +95,6 @@ class Vehicle(Table):
                 )
         return self
 
-    def value(self, key: str, index: int | None = None) -> float | None:
-        """The number under one of the model's keys, or one component of it."""
-        held = getattr(self, key)
-        if isinstance(held, tuple):
-            return held[index] if index is not None and index < len(held) else None
-        return held if index is None else None
-
-    def measurement(self, key: str, index: int | None = None) -> Measurement | None:
-        """The newest measurement of a key, with its 90% interval. None if it was since changed by hand."""
-        return next(
-            (
-                each
-                for each in reversed(self.calibrations)
-                if (each.key, each.index) == (key, index)
-                and (key not in PARAMETER_OF_KEY or each.value == self.value(key, index))
-            ),
-            None,
-        )
-
     def given(self) -> dict[str, Any]:
         """The values in the file, by their names in `Parameters`."""
         values = {name: getattr(self, key) for key, name in PARAMETER_OF_KEY.items()}
@@ -168,7 +115,4 @@ class Vehicle(Table):
 
 
 def load_vehicle(name_or_path: str | Path) -> Vehicle:
-    """Read a vehicle file, or a bundled vehicle by name. A file without a name takes its own."""
-    path = find_file(name_or_path, BUNDLED, "vehicle")
-    vehicle = read_toml(path, Vehicle)
-    return vehicle if vehicle.name else vehicle.model_copy(update={"name": path.stem})
+    return Vehicle.load(name_or_path)

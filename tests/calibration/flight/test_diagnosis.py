@@ -11,6 +11,7 @@ from mirrorrig.calibration.flight.steps import find_steps
 from mirrorrig.calibration.flight.wiring import wiring_findings
 from mirrorrig.models.core import references
 from mirrorrig.models.core.signals import MOTOR_ORDER
+from mirrorrig.models.core.vehicle_files import Measurement
 from mirrorrig.models.ensemble.estimates import Completion
 from mirrorrig.models.quadrotor.disturbances import Disturbances, with_payload, with_weak_rotor
 from mirrorrig.models.quadrotor.fleet import Setup
@@ -18,7 +19,7 @@ from mirrorrig.models.quadrotor.flight_log import flight_log
 from mirrorrig.models.quadrotor.parameters import MIXER
 from mirrorrig.models.quadrotor.population import INDOOR_SENSORS
 from mirrorrig.models.quadrotor.simulator import Change, simulate
-from mirrorrig.models.quadrotor.vehicle_file import Measurement, load_vehicle
+from mirrorrig.models.quadrotor.vehicle_file import load_vehicle
 
 FILE = load_vehicle("quad-1kg")
 SOUND = FILE.parameters()

@@ -107,7 +107,7 @@ def test_a_malformed_sample_is_counted_and_never_raised(store, recorder):
 
 @pytest.mark.parametrize(
     "layout",
-    [{"a": {"x": 33}}, {"a": {"time": 1}}, {"../a": {"x": 1}}, {"events": {"x": 1}}, {"rows": {"x": 1}}],
+    [{"a": {"x": 129}}, {"a": {"time": 1}}, {"../a": {"x": 1}}, {"events": {"x": 1}}, {"rows": {"x": 1}}],
 )
 def test_a_layout_that_could_not_be_stored_is_refused_first(store, layout):
     with pytest.raises(ValueError, match=next(iter(layout))):

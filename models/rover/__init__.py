@@ -1,0 +1,1 @@
+"""The differential-drive rover: its physics, controller, vehicle files and observers."""
