@@ -21,6 +21,7 @@ NEEDS = {
     "payload": ("mass_kg",),
     "wind": ("velocity_m_s",),
     "push": ("force_n",),
+    "outage": (),  # a rover sees no landmark
     "note": ("text",),
 }
 Kind = Literal[
@@ -33,6 +34,7 @@ Kind = Literal[
     "payload",
     "wind",
     "push",
+    "outage",
     "note",
 ]
 Triple = tuple[float, float, float]
