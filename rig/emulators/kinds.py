@@ -2,7 +2,7 @@
 
 import importlib
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 if TYPE_CHECKING:
     from .emulator import Board, Firmware
@@ -13,6 +13,7 @@ class Kind(NamedTuple):
     firmware: str
     usual_vehicle: str
     carries_policy: bool
+    platform: Literal["quadrotor", "rover"] = "quadrotor"
 
     def load(self) -> Callable[["Board"], "Firmware"]:
         return getattr(importlib.import_module(f".{self.module}", __package__), self.firmware)
@@ -22,4 +23,7 @@ KINDS = {
     "crazyflie": Kind("crazyflie", "CrazyflieFirmware", "crazyflie21-brushless", True),
     "px4": Kind("px4", "Px4Firmware", "quad-1kg", False),
     "ardupilot": Kind("ardupilot", "ArduCopterFirmware", "quad-1kg", False),
+    "px4-dds": Kind("px4_dds", "Px4DdsFirmware", "quad-1kg", False),
+    "rover": Kind("arduino_bridge", "ArduinoBridgeFirmware", "rover", False, "rover"),
+    "ardurover": Kind("ardurover", "ArduRoverFirmware", "rover", False, "rover"),
 }

@@ -4,9 +4,12 @@ Everything that crosses it is SI, with world z up, the body forward-left-up, qua
 motor order, and times on the link's clock.
 """
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol, TypeVar
+
+from .stop_order import StopOrder
 
 Vector = tuple[float, float, float]
 Quaternion = tuple[float, float, float, float]
@@ -40,7 +43,15 @@ class LevelSetpoint(NamedTuple):
     thrust: float
 
 
+class DriveSetpoint(NamedTuple):
+    """For a rover. It turns left at a positive rate."""
+
+    speed_m_s: float
+    turn_rate_rad_s: float
+
+
 Setpoint = PositionSetpoint | RateSetpoint | LevelSetpoint
+Command = TypeVar("Command", contravariant=True)  # `Setpoint` in flight, `DriveSetpoint` on wheels
 LEARNED_FULL_THRUST_M_S2 = 20.0
 
 # The values of each kind of sample, in order. A value that this vehicle does not report is NaN.
@@ -70,11 +81,13 @@ class Abilities:
     thrust_is_linear: bool = False  # else it scales the motor command, and the vehicle's thrust curve applies
     arms_itself: bool = False
     lands_itself: bool = False  # has a landing mode, and enters it by itself when our setpoints stop
+    run_on_s: float = 0.0  # a rover's firmware obeys its last setpoint for this long once the cable is cut
+    top_speed_m_s: float = float("inf")  # a rover's firmware drives no faster
 
 
 @dataclass(frozen=True)
 class Identity:
-    kind: str  # "crazyflie", "px4" or "ardupilot"
+    kind: str  # "crazyflie", "px4", "ardupilot", "rover" or "ardurover"
     firmware: str
     serial: str  # tells one board from another
     parameters: Mapping[str, float]  # as read back; stored with each run
@@ -83,6 +96,7 @@ class Identity:
     mass_kg: float | None = None  # if the firmware holds them
     arm_length_m: float | None = None
     battery_cells: int | None = None
+    platform: Literal["quadrotor", "rover"] = "quadrotor"
 
     @property
     def emulated(self) -> bool:
@@ -112,6 +126,8 @@ class Status:
     battery_fraction: float = float("nan")
     quality: float = float("nan")  # share of recent packets that arrived
     obstacles: list[str] = field(default_factory=list)  # why it would not arm now, each with its fix
+    # What a rover's link has met and passed over since `open`, by kind, such as "garbled" or "resets".
+    bad_input: Counter[str] = field(default_factory=Counter)
 
 
 class StreamReport(NamedTuple):
@@ -134,7 +150,7 @@ class MotorTest(Protocol):
         ...
 
 
-class Link(Protocol):
+class Link(Protocol[Command]):
     """Only `open` and `apply` wait, through the clock. Nothing else blocks, or raises if the wire fails.
 
     `arm`, `disarm` and `stop` are called at every tick until `status` confirms them.
@@ -171,7 +187,7 @@ class Link(Protocol):
     def arm(self) -> None:
         """Take the next step towards armed, with no thrust. A `PositionSetpoint` then lifts it off."""
 
-    def send(self, setpoint: Setpoint) -> None: ...
+    def send(self, setpoint: Command) -> None: ...
 
     def land(self) -> None:
         """Hand over to the autopilot's landing mode, if `lands_itself`. Called at every tick, as `arm` is."""
@@ -192,3 +208,20 @@ class Link(Protocol):
 
     def close(self) -> None:
         """Safe to call twice, and after a failed `open`."""
+
+
+class RoverLink(Link[DriveSetpoint], Protocol):
+    """A link whose `identity.platform` is "rover". It samples `odometry` and, if it can, `battery`.
+
+    Odometry is laid out as in `models.rover.streams`. Speed and turn rate are means since the sample before,
+    by the vehicle file. The turn rate is the gyro's less its bias if there is a gyro, and else the wheels'.
+    The wheels' angles count from `open`, and never leap.
+
+    `send` acts only between `arm` and `land`, `disarm` or `stop`, and is never repeated for the caller.
+    `land` brakes and stays armed. `status.motors_stopped` means that the firmware has taken a stop.
+    """
+
+    @property
+    def stop_order(self) -> StopOrder:
+        """For a guard process, once the link is open."""
+        ...
