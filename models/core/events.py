@@ -23,7 +23,13 @@ NEEDS = {
     "push": ("force_n",),
     "outage": (),  # a rover sees no landmark
     "note": ("text",),
+    "wheel_slip": ("fraction",),
+    "line_noise": ("fraction",),
+    "reset_board": (),
+    "outage": (),
 }
+ROVER_KINDS = ("wheel_slip", "line_noise", "reset_board", "outage")  # they mean nothing to a quadrotor
+QUADROTOR_KINDS = ("weak_rotor", "payload", "wind", "push")  # and these nothing to a rover
 Kind = Literal[
     "packet_loss",
     "delay",
@@ -36,6 +42,10 @@ Kind = Literal[
     "push",
     "outage",
     "note",
+    "wheel_slip",
+    "line_noise",
+    "reset_board",
+    "outage",
 ]
 Triple = tuple[float, float, float]
 
