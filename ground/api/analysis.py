@@ -1,13 +1,17 @@
 """The main job: import, decode, mirror, compare and report."""
 
 import contextlib
+import functools
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ...logs.importers import ImportedLog, read_log
+from ...logs.store import Store
 from ...models.core.errors import InputError
 from ...models.core.progress import Progress, quietly
 from ...models.ensemble.members import ENSEMBLES
+from ...models.networks import network
+from ..jobs.job import Job
 from ..reports.next_time import log_next_time
 from .arguments import Json, PathLike
 from .comparing import compare_with
@@ -32,6 +36,7 @@ def analyze(
     out: PathLike | None = None,
     models: PathLike | None = None,
     seed: int = 0,
+    cluster: str | None = None,
     store: PathLike | None = None,
     progress: Progress = quietly,
 ) -> Json:
@@ -42,17 +47,20 @@ def analyze(
     is stored, `stopped` says why, and `mirror` and `report` are None.
 
     A folder gives `analyzed`, a result for each log in it, and `skipped`, those that could not be read.
+    Its logs are spread over this machine's cores, or over the Dask `cluster` at that address.
     """
     settings, target = Settings(store, vehicle, motors, models, seed), checked_target(out)
     plan = Plan.checked("motor-driven", horizon_s, update_interval_s)
     settings.decoder  # noqa: B018 - bad models are refused before the store changes
     if not Path(file_or_run).is_dir():
+        if cluster:
+            raise InputError(f"{file_or_run}: --cluster shares out a folder of logs. Leave it out for one.")
         sources = [read_source(each, columns, settings, progress) for each in [file_or_run, *fit_on]]
         return _analyze_one(sources, settings, plan, target, progress)
     if target is not None:
         raise InputError(f"{file_or_run}: each log in a folder gets its own report. Leave out --out.")
     to_fit_on = [read_source(each, columns, settings, progress) for each in fit_on]
-    return _analyze_folder(Path(file_or_run), columns, to_fit_on, settings, plan, progress)
+    return _analyze_folder(Path(file_or_run), columns, to_fit_on, settings, plan, cluster, progress)
 
 
 def read_source(
@@ -72,12 +80,27 @@ def _analyze_folder(
     to_fit_on: list[str | ImportedLog],
     settings: Settings,
     plan: Plan,
+    cluster: str | None,
     progress: Progress,
 ) -> Json:
+    # A worker has another working folder, and perhaps the shipped networks in another place.
+    store = settings.store = Store(settings.store.path.absolute())
+    own_models = None if settings.models == network.SHIPPED else settings.models.absolute()
+    fitted_on = [each if isinstance(each, str) else each.source["sha256"] for each in to_fit_on]
+    asked = [store.path, settings.vehicle, settings.motors, settings.seed, settings.decoder.hashes, plan]
+    seen_by_all = [folder.absolute(), next(each for each in store.path.parents if each.exists())]
+
+    def is_there(analyzed: Json) -> bool:
+        runs = [analyzed["run"], *(score["run"] for score in analyzed.get("scores", {}).values())]
+        return all(run in store for run in runs) and Path(analyzed["report"] or store.path).exists()
+
     def one(path: Path, column_map: Path | None) -> Json:
+        settings.models = own_models or network.SHIPPED
         return _analyze_one([read_log(path, column_map), *to_fit_on], settings, plan, None, quietly)
 
-    analyzed, skipped = each_log_in(folder, Path(columns) if columns else None, one, "Analyzing", progress)
+    with Job(["analyze", asked, fitted_on], cluster, seen_by_all) as job:
+        mapped = functools.partial(job.map, doing="Analyzing", progress=progress, still_holds=is_there)
+        analyzed, skipped = each_log_in(folder, Path(columns) if columns else None, one, mapped)
     return {"runs": [each["run"] for each in analyzed], "analyzed": analyzed, "skipped": skipped}
 
 

@@ -1,6 +1,7 @@
 """How a run's vehicle would stand up to forces, by its ensemble."""
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -13,7 +14,9 @@ from ...models.core.signals import GRAVITY_M_S2
 from ...models.ensemble.flying_models import Handover
 from ...models.ensemble.members import MEMBERS
 from ...models.ensemble.robustness import KEPT_S, REDRAWN_S, Pushes, largest_inside, pushed
+from ...models.ensemble.sharing import Share
 from ...rig.trials.trial import load_trial
+from ..jobs.job import Job
 from ..reports.robustness_page import render_robustness
 from .arguments import Json, PathLike
 from .ensembles import Source, source_of, with_adapter_of
@@ -49,6 +52,7 @@ def robustness(
     vehicle: PathLike | None = None,
     models: PathLike | None = None,
     seed: int = 0,
+    cluster: str | None = None,
     store: PathLike | None = None,
     progress: Progress = quietly,
 ) -> Json:
@@ -81,14 +85,16 @@ def robustness(
     rng, along = generator(seed, "gaussian forces"), GRAVITY_M_S2 * np.array(list(STEPS.values()))
     stepped = [Pushes.steady(np.tile(force * each, (MEMBERS, 1)), duration_s) for each in along]
     shaken = [Pushes.gaussian(np.full(MEMBERS, each * GRAVITY_M_S2), duration_s, rng) for each in sigmas]
-    cases = [_case(each, tolerance_m) for each in _flown(source, stepped + shaken, seed)]
-    progress("Finding the largest forces", None)
+    flown = [source.as_json(), source.gains.first_as_json(), source.models.dynamics.matrix().tolist()]
+    with Job(["robustness", flight.run.id, flown, settings.decoder.hashes, given, seed], cluster) as job:
+        fly = functools.partial(_flown, source, seed, job.share)
+        cases = [_case(each, tolerance_m) for each in fly(stepped + shaken)]
+        progress("Finding the largest forces", None)
+        ladders = _ladders(fly, along, duration_s, tolerance_m, seed)
     weight_n = flight.vehicle and flight.vehicle.mass_kg * GRAVITY_M_S2
     steps = {
         name: case | _largest(found, weight_n)
-        for name, case, found in zip(
-            STEPS, cases, _ladders(source, along, duration_s, tolerance_m, seed), strict=False
-        )
+        for name, case, found in zip(STEPS, cases, ladders, strict=False)
     }
     told = source.as_json() | {
         "run": flight.run.id,
@@ -104,11 +110,11 @@ def robustness(
     return told | outputs.write(f"{flight.run.id}-robustness", render_robustness(told), (), ())
 
 
-def _flown(source: Source, cases: Sequence[Pushes], seed: int) -> FloatArray:
+def _flown(source: Source, seed: int, share: Share, cases: Sequence[Pushes]) -> FloatArray:
     """(case, member, time, axis), in one batch."""
     members = np.tile(np.arange(cases[0].values.shape[1]), len(cases))
     errors = pushed(
-        source.models[members], source.gains, Pushes(np.hstack([each.values for each in cases])), seed
+        source.models[members], source.gains, Pushes(np.hstack([each.values for each in cases])), seed, share
     )
     return errors.reshape(len(cases), -1, *errors.shape[1:])
 
@@ -126,16 +132,18 @@ def _case(errors: FloatArray, tolerance_m: float) -> Json:
 
 
 def _ladders(
-    source: Source, along: FloatArray, duration_s: float, tolerance_m: float, seed: int
+    fly: Callable[[Sequence[Pushes]], FloatArray],
+    along: FloatArray,
+    duration_s: float,
+    tolerance_m: float,
+    seed: int,
 ) -> list[FloatArray]:
     """For each direction, each member's largest force. Sideways, each is pushed from its own side."""
     around = 2 * np.pi * generator(seed, "sides").permutation(LADDER_MEMBERS) / LADDER_MEMBERS
     sides = np.column_stack([np.cos(around), np.sin(around), np.zeros(LADDER_MEMBERS)])
     pushes = [each[0] * sides + each * (0, 0, 1) for each in along]
     cases = [Pushes.steady(rung * each, duration_s) for each in pushes for rung in RUNGS]
-    calm, *peaks = np.linalg.norm(
-        _flown(source, [Pushes.steady(0 * sides, duration_s), *cases], seed), axis=3
-    ).max(axis=2)
+    calm, *peaks = np.linalg.norm(fly([Pushes.steady(0 * sides, duration_s), *cases]), axis=3).max(axis=2)
     return [
         largest_inside(np.append(0, RUNGS), np.vstack([calm, each]), tolerance_m)
         for each in np.split(np.array(peaks), len(along))

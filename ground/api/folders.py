@@ -1,13 +1,15 @@
 """Doing one thing to each log in a folder."""
 
-from collections.abc import Callable
+import hashlib
+import traceback
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from ...logs.importers import find_logs
 from ...logs.importers.column_map import read_column_map
 from ...logs.importers.formats import needs_columns
 from ...models.core.errors import InputError
-from ...models.core.progress import Progress
+from ..jobs.tasks import Failed
 from .arguments import Json
 
 
@@ -15,20 +17,45 @@ def each_log_in(
     folder: Path,
     column_map: Path | None,
     work: Callable[[Path, Path | None], Json],
-    doing: str,
-    progress: Progress,
+    mapped: Callable[[Callable[[Path], Json], Mapping[str, Path]], list[Json | Failed]],
 ) -> tuple[list[Json], list[Json]]:
-    """The results of `work(log, its column map)`, and the logs that it refused. Each names its `file`."""
+    """The results of `work(log, its column map)`, and the logs that it refused. Each names its `file`.
+
+    `mapped` is a job's `map`.
+    """
+    columns = column_map.absolute() if column_map else None
     if column_map is not None:
         read_column_map(column_map)  # a bad one is not each file's fault
-    paths, done, skipped = find_logs(folder), [], []
-    for index, path in enumerate(paths):
-        progress(f"{doing} {path.name}", index / len(paths))
-        name = {"file": str(path.relative_to(folder))}
+
+    def one(path: Path) -> Json:
         try:
-            done.append(name | work(path, column_map if needs_columns(path) else None))
-        except InputError as error:
-            skipped.append(name | {"why": str(error)})
+            return work(path, columns if needs_columns(path) else None)
+        except InputError:
+            raise
+        except Exception as error:  # one odd log must not cost a season's
+            traceback.print_exc()
+            raise InputError(f"{path}: it met a fault in this program ({error!r}).") from None
+
+    # A copy of a log waits for its original, or the two would be stored under two names.
+    originals, copies, seen = {}, {}, set()
+    paths, map_digest = [path.absolute() for path in find_logs(folder)], columns and _digest(columns)
+    for path in paths:
+        contents = _digest(path)
+        (copies if contents in seen else originals)[f"{path} {contents} {map_digest}"] = path
+        seen.add(contents)
+    results = {
+        path: result
+        for wave in (originals, copies)
+        if wave
+        for path, result in zip(wave.values(), mapped(one, wave), strict=True)
+    }
+    done, skipped = [], []
+    for path in paths:
+        name, result = {"file": str(path.relative_to(folder.absolute()))}, results[path]
+        if isinstance(result, Failed):
+            skipped.append(name | {"why": result.why})
+        else:
+            done.append(name | result)
     if not done:
         why = (
             f"none of its logs can be read. {skipped[0]['why']}"
@@ -37,3 +64,11 @@ def each_log_in(
         )
         raise InputError(f"{folder}: {why}")
     return done, skipped
+
+
+def _digest(path: Path) -> str | None:
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError:  # reading it as a log will say why
+        return None

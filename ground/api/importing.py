@@ -1,5 +1,6 @@
 """Logs into the store."""
 
+import functools
 from pathlib import Path
 
 from ...logs.importers import ImportedLog, read_log
@@ -12,6 +13,7 @@ from ...models.core.errors import InputError
 from ...models.core.progress import Progress, quietly
 from ...models.core.signals import Recording
 from ...models.quadrotor.vehicle_file import Vehicle, load_vehicle
+from ..jobs.job import Job
 from .arguments import Json, PathLike
 from .folders import each_log_in
 
@@ -88,7 +90,15 @@ def _import_folder(
     def one(path: Path, columns: Path | None) -> Json:
         return store_log(read_log(path, columns), vehicle, opened)
 
-    imported, skipped = each_log_in(folder, column_map, one, "Importing", progress)
+    with Job(["import", opened.path.absolute(), vehicle]) as job:
+        mapped = functools.partial(
+            job.map,
+            doing="Importing",
+            progress=progress,
+            apart=False,
+            still_holds=lambda told: told["run"] in opened,
+        )
+        imported, skipped = each_log_in(folder, column_map, one, mapped)
     return {"runs": [each["run"] for each in imported], "imported": imported, "skipped": skipped}
 
 

@@ -12,6 +12,7 @@ from ...models.ensemble.pairing import check_trained_for
 from ...models.ensemble.probe_file import ProbeFile, read_probe_file
 from ...models.ensemble.probing import search, track
 from ...models.networks.network import SHIPPED, load_policy
+from ..jobs.job import Job
 from ..studies.flight.hard_vehicles import where_they_lie
 from ..studies.results import as_json, share
 from ..studies.study import Study
@@ -32,6 +33,7 @@ def probe(
     figures: PathLike | None = None,
     models: PathLike | None = None,
     seed: int = 0,
+    cluster: str | None = None,
     store: PathLike | None = None,
     progress: Progress = quietly,
 ) -> Json:
@@ -49,12 +51,14 @@ def probe(
     where = policy_named(policy or models or SHIPPED)
     flown, decoder = load_policy(where), load_decoder(models or SHIPPED, watching=False)
     check_trained_for(decoder.flow, flown, where)
-    found = search(flown, decoder, vehicles, rounds, checked_seed(seed), progress)
+    sha256 = flown.network.card.sha256 or ""
+    hashes = decoder.hashes | {"policy": sha256}
+    with Job(["probe", hashes, vehicles, rounds, checked_seed(seed)], cluster) as job:
+        found = search(flown, decoder, vehicles, rounds, seed, progress, share=job.share)
 
     named = {"policy": policy, "models": models, "vehicles": vehicles, "rounds": rounds, "seed": seed}
     options = [word for name, each in named.items() if each is not None for word in (f"--{name}", str(each))]
-    command, sha256 = shlex.join(["mirrorrig", "probe", *options]), flown.network.card.sha256 or ""
-    result, hashes = where_they_lie(found), decoder.hashes | {"policy": sha256}
+    command, result = shlex.join(["mirrorrig", "probe", *options]), where_they_lie(found)
     facts = {
         "Command": command,
         "Software": f"mirrorrig {version('mirrorrig')}",

@@ -27,6 +27,12 @@ Models = Annotated[
     Option(metavar="DIR", help="A folder of networks from `train`.", show_default="the shipped ones"),
 ]
 Seed = Annotated[int, Option(help="The same seed gives the same result.")]
+Cluster = Annotated[
+    str | None,
+    Option(
+        metavar="ADDRESS", help="A Dask scheduler to send the work to.", show_default="this machine's cores"
+    ),
+]
 Horizon = Annotated[
     float | None, Option(metavar="S", help="How far each window predicts.", show_default="0.5; closed-loop 2")
 ]

@@ -36,6 +36,7 @@ def probe(
     figures: options.Figures = None,
     models: options.Models = None,
     seed: options.Seed = 0,
+    cluster: options.Cluster = None,
     store: options.Store = None,
     as_json: options.AsJson = False,
 ) -> None:
@@ -44,10 +45,10 @@ def probe(
 
     def work(progress: Any) -> dict:
         if retest is None:
-            written = {"save": save, "out": out, "figures": figures, "store": store}
+            written = {"save": save, "out": out, "figures": figures, "store": store, "cluster": cluster}
             return api.probe(vehicles=vehicles, rounds=rounds, progress=progress, **written, **chosen)
-        if save or out or figures:
-            raise api.InputError("--retest writes nothing. Leave out --save, --out and --figures.")
+        if save or out or figures or cluster:
+            raise api.InputError("--retest writes nothing. Leave out --save, --out, --figures and --cluster.")
         return api.retest(retest, **chosen)
 
     run(work, as_json, probed if retest is None else retested)

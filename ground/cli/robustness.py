@@ -48,6 +48,7 @@ def robustness(
     vehicle: options.Vehicle = None,
     models: options.Models = None,
     seed: options.Seed = 0,
+    cluster: options.Cluster = None,
     store: options.Store = None,
     as_json: options.AsJson = False,
 ) -> None:
@@ -58,7 +59,9 @@ def robustness(
     flown_by = {"ensemble": ensemble, "inner_loop": inner_loop, "gains_of": gains_of}
     reading = {"motors": motors, "vehicle": vehicle, "models": models, "seed": seed, "store": store}
     run(
-        lambda progress: api.robustness(flight, out=out, progress=progress, **forces, **flown_by, **reading),
+        lambda progress: api.robustness(
+            flight, out=out, cluster=cluster, progress=progress, **forces, **flown_by, **reading
+        ),
         as_json,
         _shown,
     )

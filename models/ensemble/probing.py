@@ -21,6 +21,7 @@ from ..quadrotor.simulator import simulate
 from ..quadrotor.tile import DELAY_TAPS
 from .coordinates import Coordinates
 from .decoding import Decoder
+from .sharing import Share, in_one_part
 from .tuning.rollouts import FLIES_WITHIN_M
 
 FLIGHT_S = 12.0
@@ -75,8 +76,23 @@ def track(
     seed: int,
     latent: tuple[str, ...] = (),
     duration_s: float = FLIGHT_S,
+    share: Share = in_one_part,
 ) -> Tracking:
     """Fly the lemniscate under the policy or, without one, under K_θ given the true θ."""
+    parts = share(
+        lambda part: _track_part(dynamics[part], part.start, policy, seed, latent, duration_s), len(dynamics)
+    )
+    return Tracking(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+
+
+def _track_part(
+    dynamics: Dynamics,
+    first: int,
+    policy: Policy | None,
+    seed: int,
+    latent: tuple[str, ...],
+    duration_s: float,
+) -> Tracking:
     reference = lemniscate(duration_s=duration_s)
     setup = Setup(dynamics, sensors=INDOOR_SENSORS, air=indoor_air(dynamics))
     with np.errstate(all="ignore"):
@@ -87,6 +103,7 @@ def track(
             channels=["position", *latent],
             log_rate_hz=LOG_RATE_HZ,
             seed=seed,
+            first_member=first,
         )
         wanted = reference.position[:: REFERENCE_RATE_HZ // LOG_RATE_HZ]
         error_m = np.nan_to_num(
@@ -108,6 +125,7 @@ def search(
     seed: int,
     progress: Progress = quietly,
     duration_s: float = FLIGHT_S,
+    share: Share = in_one_part,
 ) -> Probed:
     """Survey the prior, then perturb the latents of the worst flights, `rounds` times over."""
     progress("Surveying the prior", 0.0)
@@ -115,14 +133,14 @@ def search(
 
     def fly_flyable(dynamics: Dynamics, latent: tuple[str, ...]) -> tuple[IntArray, Tracking, FloatArray]:
         flight_seed = int(rng.integers(2**62))
-        best = track(dynamics, None, flight_seed, (), duration_s) if len(dynamics) else None
+        best = track(dynamics, None, flight_seed, (), duration_s, share) if len(dynamics) else None
         if best is None or not best.flies.any():
             raise InputError(
                 f"{decoder.flow.card.file}: near this policy's latents it gives no vehicle that is inside "
                 "its training range and can fly. Train the decoder for longer."
             )
         kept = np.flatnonzero(best.flies)[:vehicles]
-        return kept, track(dynamics[kept], policy, flight_seed, latent, duration_s), best.peak_m[kept]
+        return kept, track(dynamics[kept], policy, flight_seed, latent, duration_s, share), best.peak_m[kept]
 
     drawn = draw_vehicles(BROAD, count, rng).dynamics()
     kept, survey, best_m = fly_flyable(drawn, decoder.adapter.card.latent)

@@ -12,6 +12,7 @@ from ..quadrotor.settings import OuterGains
 from ..quadrotor.simulator import Change, groups_of
 from .flying_models import FlyingModels
 from .linked_flight import fly_linked
+from .sharing import Share, in_one_part
 
 REDRAWN_S = 0.25  # a random force holds for this long
 UNSETTLED_TRIM = 0.5  # in the flight study, vertical bands cover 0.87 with none and 0.97 with all
@@ -51,7 +52,9 @@ def with_settled_trim(members: Dynamics) -> Dynamics:
     return members.trimmed(centre + UNSETTLED_TRIM * (commands - centre))
 
 
-def pushed(models: FlyingModels, gains: OuterGains, pushes: Pushes, seed: int) -> FloatArray:
+def pushed(
+    models: FlyingModels, gains: OuterGains, pushes: Pushes, seed: int, share: Share = in_one_part
+) -> FloatArray:
     """Each member's position less the hover point, as (member, time, axis), every `KEPT_S` from the start."""
 
     def fly_group(group: slice) -> FloatArray:
@@ -72,8 +75,13 @@ def pushed(models: FlyingModels, gains: OuterGains, pushes: Pushes, seed: int) -
         )
         return np.concatenate([each["position"][::KEPT_EVERY_TICKS] for _, each in flown])
 
-    groups = groups_of(len(models)) if len(models) > WORTH_SPLITTING else [slice(0, len(models))]
-    position = np.concatenate(spread(fly_group, groups), axis=2)
+    def fly_part(part: slice) -> FloatArray:
+        size = part.stop - part.start
+        groups = groups_of(size) if size > WORTH_SPLITTING else [slice(0, size)]
+        moved = [slice(part.start + group.start, part.start + group.stop) for group in groups]
+        return np.concatenate(spread(fly_group, moved), axis=2)
+
+    position = np.concatenate(share(fly_part, len(models)), axis=2)
     return position.transpose(2, 0, 1) - (0.0, 0.0, HOVER_HEIGHT_M)
 
 

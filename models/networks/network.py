@@ -82,9 +82,7 @@ def load_network(card_path: Path) -> Network:
         raise InputError(f"{path}: not the file that {card_path.name} describes. Restore it, or train again.")
 
     try:
-        network = Network(
-            card.model_copy(update={"sha256": sha256}), _session_step(open_session(model)), model
-        )
+        network = Network(card.model_copy(update={"sha256": sha256}), _SessionStep(model), model)
         trial_inputs = np.zeros((2, sum(card.inputs.values())), np.float32)
         outputs, state = network.step(trial_inputs, network.initial_state(2))
     except Exception as error:  # ONNX Runtime's errors share no narrower base
@@ -104,14 +102,19 @@ def open_session(model: bytes) -> onnxruntime.InferenceSession:
     return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
 
-def _session_step(session: onnxruntime.InferenceSession) -> Step:
-    names = [tensor.name for tensor in session.get_inputs()]
+class _SessionStep:
+    def __init__(self, model: bytes) -> None:
+        self._model, self._session = model, open_session(model)
+        self._names = [tensor.name for tensor in self._session.get_inputs()]
 
-    def step(inputs: FloatArray, state: FloatArray) -> tuple[FloatArray, FloatArray]:
-        results: list = session.run(None, dict(zip(names, (inputs, state), strict=False)))  # pyright: ignore
-        return results[0], results[1] if len(names) > 1 else state
+    def __call__(self, inputs: FloatArray, state: FloatArray) -> tuple[FloatArray, FloatArray]:
+        fed = dict(zip(self._names, (inputs, state), strict=False))
+        results: list = self._session.run(None, fed)  # pyright: ignore
+        return results[0], results[1] if len(self._names) > 1 else state
 
-    return step
+    def __reduce__(self) -> tuple[type, tuple[bytes]]:
+        """A session cannot be sent to a worker, and its file can."""
+        return _SessionStep, (self._model,)
 
 
 def check_pairing(reader: Network, source: Network, folder: Path) -> None:

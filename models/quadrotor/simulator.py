@@ -97,12 +97,16 @@ def simulate(
     channels: Sequence[str] = LOG_CHANNELS,
     log_rate_hz: int = 100,
     seed: int = 0,
+    first_member: int = 0,
 ) -> Flights:
-    """Fly every vehicle in `setup` along the whole reference. The core count changes no result."""
+    """Fly every vehicle in `setup` along the whole reference. The core count changes no result.
+
+    Part of a batch flies as it would within the whole, given the number of its `first_member`.
+    """
     if log_rate_hz <= 0 or RATE_HZ % log_rate_hz:
         raise ValueError(f"log_rate_hz must divide {RATE_HZ}")
     log_every, last_step = RATE_HZ // log_rate_hz, round(reference.duration_s * RATE_HZ)
-    seeds = member_seeds(seed, "simulate", len(setup.dynamics))
+    seeds = member_seeds(seed, "simulate", first_member + len(setup.dynamics))[first_member:]
     widths = CHANNELS | (policy.network.card.outputs if policy else {})
     widths |= policy.adapter.card.outputs if policy and policy.adapter else {}
     if unknown := set(channels) - set(widths):
