@@ -10,8 +10,9 @@ from ..core.arrays import FloatArray, IntArray, intact
 from ..core.compiled import spread
 from ..core.errors import InputError
 from ..core.signals import Signal, Stream
+from ..core.tick_log import TickLog
 from ..core.timeline import TICK_HZ
-from ..quadrotor.flight_log import ATTITUDE, POSITION, RATE, VELOCITY, FlightLog
+from ..quadrotor.flight_log import ATTITUDE, POSITION, RATE, VELOCITY
 
 QUANTITIES = {"position": POSITION, "velocity": VELOCITY, "attitude": ATTITUDE, "rate": RATE}
 UNITS = {"position": "m", "velocity": "m/s", "attitude": "rad", "rate": "rad/s"}
@@ -46,14 +47,14 @@ class Schedule:
         spaced = np.round(np.linspace(0, self.horizon_s * TICK_HZ, LEADS + 1)).astype(np.int64)
         return np.unique(spaced.clip(1))
 
-    def starts(self, log: FlightLog, from_tick: int = 0) -> IntArray:
+    def starts(self, log: TickLog, from_tick: int = 0) -> IntArray:
         """The ticks where a window can start, which is known from the past alone."""
         ticks = np.arange(0, len(log.time_s) - self.leads[-1], round(self.update_interval_s * TICK_HZ))
         if len(ticks) * len(self.leads) > LARGEST_PREDICTION:
             raise InputError(
                 f"{len(ticks)} windows are more than a mirror holds. Give a longer --update-interval."
             )
-        return ticks[(ticks >= from_tick) & log.airborne[ticks] & intact(log.state[ticks])]
+        return ticks[(ticks >= from_tick) & log.under_way[ticks] & intact(log.state[ticks])]
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,12 +101,12 @@ class Prediction:
         return cls(starts, leads, mean, quantiles, stream.attributes["diverged_share"])
 
 
-def quantities_of(log: FlightLog) -> list[str]:
-    return list(QUANTITIES) if log.has_state else ["rate"]
+def quantities_of(log: TickLog) -> list[str]:
+    return list(log.free_axes)
 
 
 def predict(
-    log: FlightLog,
+    log: TickLog,
     starts: IntArray,
     leads: IntArray,
     fly: Callable[[IntArray], FloatArray],
@@ -114,7 +115,7 @@ def predict(
     """Summarise `fly(starts) → (window, lead, column, member)` a few windows at a time, on all cores."""
     if len(starts) == 0:
         raise InputError(
-            "no stretch of flight is long enough for this horizon, without a gap. Give a shorter --horizon."
+            "no stretch of it is long enough for this horizon, without a gap. Give a shorter --horizon."
         )
 
     def some(chunk: IntArray) -> Prediction:
@@ -124,7 +125,7 @@ def predict(
     return _join(spread(some, np.array_split(starts, -(-len(starts) // windows_at_once))))
 
 
-def _summarise(log: FlightLog, starts: IntArray, leads: IntArray, states: FloatArray) -> Prediction:
+def _summarise(log: TickLog, starts: IntArray, leads: IntArray, states: FloatArray) -> Prediction:
     fastest = [np.abs(states[:, :, columns]).max(axis=(1, 2)) for columns in (VELOCITY, RATE)]
     sound = (fastest[0] < DIVERGED_M_S) & (fastest[1] < DIVERGED_RAD_S)
     if not sound.all():  # sound members stand in for those that diverged

@@ -47,6 +47,16 @@ class FlightLog:
         return self.top_speed_rad_s is not None
 
     @property
+    def under_way(self) -> BoolArray:
+        return self.airborne
+
+    @property
+    def free_axes(self) -> dict[str, slice]:
+        return dict.fromkeys(
+            ("position", "velocity", "attitude", "rate") if self.has_state else ("rate",), slice(3)
+        )
+
+    @property
     def usable(self) -> BoolArray:
         """Airborne, with IMU and motors intact."""
         return self.airborne & intact(np.hstack([self.gyro, self.accel, self.motors]))
