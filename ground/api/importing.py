@@ -90,13 +90,16 @@ def _import_folder(
     def one(path: Path, columns: Path | None) -> Json:
         return store_log(read_log(path, columns), vehicle, opened)
 
+    def is_there(told: Json) -> bool:
+        return told["run"] in opened
+
     with Job(["import", opened.path.absolute(), vehicle]) as job:
         mapped = functools.partial(
             job.map,
             doing="Importing",
             progress=progress,
             apart=False,
-            still_holds=lambda told: told["run"] in opened,
+            still_holds=is_there,
         )
         imported, skipped = each_log_in(folder, column_map, one, mapped)
     return {"runs": [each["run"] for each in imported], "imported": imported, "skipped": skipped}

@@ -1,6 +1,7 @@
 """Tasks on a `dask.distributed` cluster."""
 
 import logging
+import queue
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -43,22 +44,22 @@ class Cluster:
 
     def run(self, tasks: Mapping[int, Callable[[], Any]]) -> Iterator[tuple[int, Any]]:
         """Each task's number and result, as it ends. The scheduler gives a dead worker's tasks to another."""
-        from distributed import KilledWorker, wait
+        from distributed import KilledWorker
 
         running = {self._client.submit(task, pure=False): number for number, task in tasks.items()}
+        ended: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        for future in running:
+            future.add_done_callback(ended.put)
         while running:
             try:
-                ended = wait(list(running), timeout=2, return_when="FIRST_COMPLETED").done
-            except TimeoutError:
+                future = ended.get(timeout=2)
+            except queue.Empty:
                 self._wait_for_a_worker()
                 continue
-            except BaseException as error:
-                raise self._lost() if self._client.status != "running" else error from None
-            for future in ended:
-                if future.status == "cancelled":
-                    raise self._lost()
-                died = isinstance(future.exception(), KilledWorker)
-                yield running.pop(future), DIED if died else future.result()
+            if future.status == "cancelled":
+                raise self._lost()
+            died = isinstance(future.exception(), KilledWorker)
+            yield running.pop(future), DIED if died else future.result()
 
     def _lost(self) -> InputError:
         return InputError(f"--cluster {self._address}: the scheduler has gone. {RESUME}")
