@@ -23,6 +23,7 @@ ResultT = TypeVar("ResultT")
 _njit: Any = numba.njit  # its stubs lack the options used here
 
 CALLEE_FOLDERS = ("core", "networks", "quadrotor")  # hold all that a kernel may use from another file
+ROVER_CALLEE_FOLDERS = ("core", "rover")  # apart, so that a change to one platform recompiles only that
 
 # Every fast-math flag except "no NaN" and "no infinity": a model that diverges must be seen to.
 _OPTIONS: dict[str, Any] = {
@@ -32,11 +33,20 @@ _OPTIONS: dict[str, Any] = {
 }
 
 
+def _is_rovers(function: Callable[..., Any]) -> bool:
+    return ".models.rover." in function.__module__
+
+
+def _options(function: Callable[..., Any]) -> dict[str, Any]:
+    """The rover's arithmetic is exact: it marks gaps by NaN, and reordered sums lose track of those."""
+    return _OPTIONS | {"fastmath": False} if _is_rovers(function) else _OPTIONS
+
+
 @functools.cache
-def cache_folder() -> str:
+def cache_folder(callee_folders: tuple[str, ...] = CALLEE_FOLDERS) -> str:
     """Keyed by all kernel sources: numba alone misses a change to a callee in another file."""
     digest = hashlib.sha256(numba.__version__.encode())
-    for folder in CALLEE_FOLDERS:
+    for folder in callee_folders:
         for path in sorted((Path(__file__).parents[1] / folder).glob("*.py")):
             digest.update(path.read_bytes())
     return str(platformdirs.user_cache_path("mirrorrig") / "kernels" / digest.hexdigest()[:16])
@@ -45,24 +55,28 @@ def cache_folder() -> str:
 def kernel(function: FunctionT) -> FunctionT:
     """Compile an entry point: serial, cached on disk, and free of the GIL."""
     settings: Any = config
-    users_folder, settings.CACHE_DIR = settings.CACHE_DIR, cache_folder()
+    callees = ROVER_CALLEE_FOLDERS if _is_rovers(function) else CALLEE_FOLDERS
+    users_folder, settings.CACHE_DIR = settings.CACHE_DIR, cache_folder(callees)
     try:
-        return _njit(cache=True, nogil=True, **_OPTIONS)(function)
+        return _njit(cache=True, nogil=True, **_options(function))(function)
     finally:
         settings.CACHE_DIR = users_folder
 
 
 def stage(function: FunctionT) -> FunctionT:
     """Compile a loop over a tile's lanes, for kernels to call."""
-    return _njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+    return _njit(no_cpython_wrapper=True, **_options(function))(function)
 
 
 def inlined(function: FunctionT) -> FunctionT:
     """Compile one lane's arithmetic. It is always inlined, so that the loop around it vectorises."""
-    return _njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
+    return _njit(forceinline=True, no_cpython_wrapper=True, **_options(function))(function)
 
 
 def usable_cores() -> int:
+    """All that this process may run on, unless MIRRORRIG_CORES gives it a share."""
+    if (share := os.environ.get("MIRRORRIG_CORES", "")).isdecimal() and int(share) >= 1:
+        return int(share)
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 

@@ -1,0 +1,1 @@
+"""The shipped observers and their cards."""
