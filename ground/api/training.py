@@ -1,4 +1,4 @@
-"""Training the networks. These two functions need the `train` extra."""
+"""Training the networks. These functions need the `train` extra."""
 
 import importlib.util
 from pathlib import Path
@@ -10,7 +10,7 @@ from ...models.networks.network import SHIPPED, UNPROBED
 from .arguments import Json, PathLike, checked_seed
 
 
-def _recipe(seed: int, **sizes: int | None) -> dict[str, Any]:
+def checked_recipe(seed: int, **sizes: int | None) -> dict[str, Any]:
     if missing := [name for name in ("torch", "onnxscript") if importlib.util.find_spec(name) is None]:
         raise InputError(f'training needs {", ".join(missing)}. In the checkout, run: pip install ".[train]"')
     for name, size in sizes.items():
@@ -41,7 +41,7 @@ def train_policy(
     With `policy`, or a file from `probe` as `probed`, only the policy is trained, from its present weights
     (by default the shipped ones). Its adapter and decoder then stay as they are.
     """
-    recipe = _recipe(seed, rounds=rounds, vehicles=vehicles, steps=steps)
+    recipe = checked_recipe(seed, rounds=rounds, vehicles=vehicles, steps=steps)
     if policy is None and probed is None:
         from ...models.training.policy import PolicyRecipe, train_policy
 
@@ -70,7 +70,7 @@ def train_decoder(
 
     They read the policy in the folder `policy`: by default the one in `out`, and else the shipped one.
     """
-    recipe = _recipe(seed, rounds=rounds, width=width, vehicles=vehicles, steps=steps)
+    recipe = checked_recipe(seed, rounds=rounds, width=width, vehicles=vehicles, steps=steps)
     from ...models.training import decoder
 
     folder = Path(policy or (out if (Path(out) / "policy.json").exists() else SHIPPED))

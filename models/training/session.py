@@ -49,12 +49,12 @@ def gather(outings: Iterable[Callable[[], Moments]]) -> list[Moments]:
         torch.set_flush_denormal(False)
         return moments
 
-    with _torch_threads(1):
+    with torch_threads(1):
         return spread(fly, outings)
 
 
 @contextlib.contextmanager
-def _torch_threads(count: int) -> Iterator[None]:
+def torch_threads(count: int) -> Iterator[None]:
     before = torch.get_num_threads()
     torch.set_num_threads(count)
     try:
