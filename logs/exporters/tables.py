@@ -18,7 +18,12 @@ from ..store.events import EVENTS
 Writer = Callable[[Path], None]
 Files = Iterator[tuple[str, Writer]]  # each by the end of its name
 
-AXIS_LABELS = {"xyz": "xyz", "wxyz": "wxyz", "motor": [place.replace(" ", "_") for place in MOTOR_ORDER]}
+AXIS_LABELS = {
+    "xyz": "xyz",
+    "wxyz": "wxyz",
+    "motor": [place.replace(" ", "_") for place in MOTOR_ORDER],
+    "wheel": ("left", "right"),
+}
 FORMULA_STARTS = ("=", "+", "-", "@")
 
 

@@ -67,7 +67,7 @@ def mark_bad_samples(draft: Draft) -> Recording:
         if stream.signals:
             standard = standard_stream("motors" if name == ESC else name, stream.time_s, **stream.signals)
             streams[name] = Stream(standard.time_s, standard.signals, stream.attributes)
-    if not streams.keys() - {"battery", "reference"}:
+    if not streams.keys() - {"battery", "reference"} and "odometry" not in draft.further_streams:
         raise InputError(
             " ".join(["no usable IMU, state or motor samples.", *notes, "Check what the vehicle logs."])
         )

@@ -1,4 +1,4 @@
-"""The log formats, each recognised by its content."""
+"""The log formats, each recognised by its content or, where a log is several files, by their names."""
 
 import hashlib
 import os
@@ -18,6 +18,8 @@ from .csv_log import is_text, read_csv_log
 from .dataflash_log import read_dataflash, read_dataflash_text
 from .dataflash_records import is_dataflash, is_dataflash_text
 from .draft import Draft
+from .mrclam_files import LARGEST_FILE_BYTES, first_file, is_mrclam, robots_in, robots_named_by
+from .mrclam_log import read_mrclam
 from .tlog_log import read_tlog
 from .tlog_records import is_tlog
 from .ulog_log import read_ulog
@@ -38,6 +40,8 @@ class ImportedLog:
     recording: Recording
     format: str
     source: Mapping[str, Any]
+    platform: str
+    vehicle_id: str | None
 
 
 class Importer(NamedTuple):
@@ -55,7 +59,7 @@ def _self_describing(read: Callable[[Path], Draft]) -> Callable[[Path, ColumnMap
     return read_without_map
 
 
-CSV = "CSV"
+CSV, MRCLAM = "CSV", "UTIAS MRCLAM"
 IMPORTERS = {
     "PX4 ULog": Importer(is_ulog, _self_describing(read_ulog), 2 * GIGABYTE),
     "ArduPilot dataflash": Importer(is_dataflash, _self_describing(read_dataflash), 2 * GIGABYTE),
@@ -64,14 +68,15 @@ IMPORTERS = {
     # An hour at 500 Hz is about 0.2 GB,
     "Crazyflie uSD": Importer(is_usd, _self_describing(read_usd_log), 1 * GIGABYTE),
     CSV: Importer(is_text, read_csv_log, 4 * GIGABYTE),  # and here 0.5 to 2.3 GB
+    MRCLAM: Importer(lambda _: False, _self_describing(read_mrclam), LARGEST_FILE_BYTES),
 }
 
 
 def find_logs(folder: Path) -> list[Path]:
-    """The flight logs in a folder and its subfolders, in order of path. Hidden files and stores are not.
+    """The logs in a folder and its subfolders, in order of path. Hidden files and stores are not.
 
     Text counts only if it is named .csv or .tsv. A file that is named like a log counts whatever it holds,
-    so that a broken one is reported.
+    so that a broken one is reported. Of a dataset's files, one stands for each robot.
     """
     found = []
     for parent, folders, files in os.walk(folder):
@@ -80,8 +85,24 @@ def find_logs(folder: Path) -> list[Path]:
             for name in folders
             if name[0] != "." and not os.path.exists(Path(parent, name, METADATA))  # noqa: PTH110
         ]
-        found += [Path(parent, name) for name in files if name[0] != "." and _is_log(Path(parent, name))]
+        paths = [Path(parent, name) for name in files if name[0] != "."]
+        found += [path for path in paths if not is_mrclam(path) and _is_log(path)]
+        found += map(first_file, robots_in(Path(parent)).values())
     return sorted(found)
+
+
+def logs_named_by(path: Path) -> list[Path] | None:
+    """The logs of a folder, or of a file that several robots share. None if the path is a single log."""
+    if path.is_dir():
+        return find_logs(path)
+    robots = robots_named_by(path) if is_mrclam(path) and path.is_file() else {}
+    return list(map(first_file, robots.values())) if len(robots) > 1 else None
+
+
+def files_of(log: Path) -> list[Path]:
+    """All that reading this log depends on."""
+    robots = robots_named_by(log).values() if is_mrclam(log) else ()
+    return sorted({log, *(path for files in robots for path in files.values())})
 
 
 def needs_columns(path: Path) -> bool:
@@ -100,13 +121,15 @@ def _is_log(path: Path) -> bool:
 
 
 def _format_of(path: Path) -> str | None:
+    if is_mrclam(path):
+        return MRCLAM
     with path.open("rb") as file:
         head = file.read(HEAD_BYTES)
     return next((name for name, importer in IMPORTERS.items() if importer.recognises(head)), None)
 
 
 def read_log(path: Path, column_map: Path | None = None) -> ImportedLog:
-    """Read any supported flight log. A CSV file in no known layout needs a `column_map`."""
+    """Read any supported log. A CSV file in no known layout needs a `column_map`."""
     path = Path(path)
     columns = None if column_map is None else read_column_map(Path(column_map))
     try:
@@ -121,7 +144,7 @@ def read_log(path: Path, column_map: Path | None = None) -> ImportedLog:
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     source = {"file": path.name, "sha256": sha256, "format": draft.format, "revision": IMPORTER_REVISION}
-    return ImportedLog(recording, draft.format, source | draft.settings)
+    return ImportedLog(recording, draft.format, source | draft.settings, draft.platform, draft.vehicle_id)
 
 
 def _choose_importer(path: Path) -> Importer:
@@ -140,6 +163,6 @@ def _choose_importer(path: Path) -> Importer:
     if size > importer.largest_bytes:
         raise InputError(
             f"{size / GIGABYTE:.1f} GB, and the limit for {name} logs is "
-            f"{importer.largest_bytes // GIGABYTE} GB. Record or save each flight on its own."
+            f"{importer.largest_bytes / GIGABYTE:g} GB. Record or save each flight on its own."
         )
     return importer

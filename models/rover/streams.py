@@ -38,11 +38,10 @@ def sightings_layout(landmarks: int) -> dict[str, dict[str, int]]:
 def landmark_map(positions_m: ArrayLike, ids: Sequence[int] | None = None) -> dict[str, Signal]:
     """The constants of `sightings/`, from positions of shape (landmark, 2). Ids count from 0 unless given."""
     flat = np.asarray(positions_m, np.float64).reshape(-1, 2)
+    numbers = np.array(list(range(len(flat)) if ids is None else ids))
     return {
         "landmark_position": Signal(in_space(flat), "m", ("landmark", "xyz")),
-        "landmark_id": Signal(
-            np.array(range(len(flat)) if ids is None else ids, np.int64), "1", ("landmark",)
-        ),
+        "landmark_id": Signal(numbers, "1", ("landmark",)),
     }
 
 

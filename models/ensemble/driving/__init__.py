@@ -1,0 +1,1 @@
+"""Recorded rover runs: as drives for observers, and under mirrors of their odometry."""
