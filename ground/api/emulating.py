@@ -6,14 +6,19 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from typing import IO, NamedTuple
+from typing import IO, TYPE_CHECKING, Any, NamedTuple
 
+from ...models.core.clock import RealClock
 from ...models.core.errors import InputError
-from ...models.core.events import parse_event
+from ...models.core.events import QUADROTOR_KINDS, ROVER_KINDS, parse_event
 from ...models.quadrotor.vehicle_file import load_vehicle
-from ...rig.emulators.kinds import KINDS
+from ...models.rover.vehicle_file import load_rover
+from ...rig.emulators.kinds import KINDS, Kind
 from .arguments import Json, PathLike, checked_seed, one_of
 from .background import last_line
+
+if TYPE_CHECKING:
+    from ...rig.emulators.emulation import Emulation
 
 # Our own command, under this interpreter. -P keeps a `mirrorrig` folder in the working directory out of it.
 OWN_COMMAND = (sys.executable, "-P", "-m", "mirrorrig.ground.cli")
@@ -30,29 +35,50 @@ def emulate(
     models: PathLike | None = None,
     seed: int = 0,
 ) -> None:
-    """Run an emulator on loopback until `stopped()`. `ready` is given its `link` once it listens.
+    """Run an emulator on loopback, or a pty, until `stopped()`. `ready` is given its `link`.
 
-    Each fault is written as for `--fault`, and counts its time from the first lift-off.
+    Each fault is written as for `--fault`, and counts its time from when the vehicle first sets off.
     """
-    chosen = KINDS[one_of("the emulator", kind, KINDS)]
-    described, events = load_vehicle(vehicle or chosen.usual_vehicle), [parse_event(each) for each in faults]
-    from ...models.core.clock import RealClock
-    from ...models.networks.network import SHIPPED, load_policy
+    chosen, events = KINDS[one_of("the emulator", kind, KINDS)], [parse_event(each) for each in faults]
+    foreign_kinds, start = _PLATFORMS[chosen.platform]
+    for typed, event in zip(faults, events, strict=True):
+        if event.kind in foreign_kinds:
+            raise InputError(
+                f"--fault '{typed}': {event.kind} means nothing to an emulated {kind}. Remove it."
+            )
+    options = {"port": port, "events": events, "seed": checked_seed(seed)}
+    emulator, told = start(chosen, vehicle or chosen.usual_vehicle, models, options)
+    with contextlib.closing(emulator):
+        ready({"link": emulator.firmware.uri, **told})
+        emulator.serve(stopped)
+
+
+def _quadrotor(
+    kind: Kind, vehicle: PathLike, models: PathLike | None, options: dict[str, Any]
+) -> tuple["Emulation", Json]:
+    described = load_vehicle(vehicle)
+    from ...models.networks.network import SHIPPED
+    from ...rig.emulators.crazyflie_compiled import load_on_board
     from ...rig.emulators.emulator import Emulator
 
-    policy = load_policy(models or SHIPPED) if chosen.carries_policy else None
-    emulator = Emulator(
-        chosen.load(),
-        described,
-        RealClock(),
-        port=port,
-        events=events,
-        policy=policy,
-        seed=checked_seed(seed),
+    policy = load_on_board(models or SHIPPED) if kind.carries_policy else None
+    told = {"vehicle": described.name} | (
+        {"controller": getattr(policy, "runs_as", "onnx")} if policy else {}
     )
-    with contextlib.closing(emulator):
-        ready({"link": emulator.firmware.uri, "vehicle": described.name})
-        emulator.serve(stopped)
+    return Emulator(kind.load(), described, RealClock(), policy=policy, **options), told
+
+
+def _rover(
+    kind: Kind, vehicle: PathLike, models: PathLike | None, options: dict[str, Any]
+) -> tuple["Emulation", Json]:
+    described = load_rover(vehicle)
+    from ...rig.emulators.rover import RoverEmulator
+
+    return RoverEmulator(kind.load(), described, RealClock(), **options), {"vehicle": described.name}
+
+
+# The events that an emulator cannot bring about, and how it starts. Sightings are no part of a firmware.
+_PLATFORMS = {"quadrotor": (ROVER_KINDS, _quadrotor), "rover": ((*QUADROTOR_KINDS, "outage"), _rover)}
 
 
 class EmulatorProcess(NamedTuple):

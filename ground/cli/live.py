@@ -143,13 +143,22 @@ def doctor(
 
 
 def emulate(
-    kind: Annotated[str, Argument(metavar="KIND", help="crazyflie, px4 or ardupilot.")],
-    port: Annotated[int, Option(help="On loopback.", show_default="a free one")] = 0,
+    kind: Annotated[
+        str, Argument(metavar="KIND", help="crazyflie, px4, px4-dds, ardupilot, rover or ardurover.")
+    ],
+    port: Annotated[
+        int, Option(help="On loopback; for the serial rover, its room's.", show_default="a free one")
+    ] = 0,
     vehicle: options.Vehicle = None,
     fault: Annotated[
         list[str] | None, Option(metavar="KIND:DETAILS", help="Such as 'packet_loss: at_s=5, fraction=0.2'.")
     ] = None,
-    models: options.Models = None,
+    models: Annotated[
+        Path | None,
+        Option(
+            metavar="DIR", help="The policy on board. Given what `export firmware` wrote, it runs that C."
+        ),
+    ] = None,
     seed: options.Seed = 0,
     until_input_ends: Annotated[bool, Option("--until-input-ends", hidden=True)] = False,
     as_json: options.AsJson = False,
@@ -163,7 +172,7 @@ def emulate(
         stopped.set()
 
     def ready(told: dict) -> None:
-        words = f"{told['link']}\nAn emulated {kind} flies {told['vehicle']} there. Ctrl-C ends it."
+        words = f"{told['link']}\nAn emulated {kind} runs {told['vehicle']} there. Ctrl-C ends it."
         print(json.dumps(told) if as_json else printable(words), flush=True)
 
     if until_input_ends:

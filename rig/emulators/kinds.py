@@ -1,11 +1,7 @@
 """The emulators that there are."""
 
 import importlib
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Literal, NamedTuple
-
-if TYPE_CHECKING:
-    from .emulator import Board, Firmware
+from typing import Any, Literal, NamedTuple
 
 
 class Kind(NamedTuple):
@@ -15,7 +11,8 @@ class Kind(NamedTuple):
     carries_policy: bool
     platform: Literal["quadrotor", "rover"] = "quadrotor"
 
-    def load(self) -> Callable[["Board"], "Firmware"]:
+    def load(self) -> Any:
+        """The firmware's class, for its platform's emulator."""
         return getattr(importlib.import_module(f".{self.module}", __package__), self.firmware)
 
 

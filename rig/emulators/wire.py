@@ -1,6 +1,7 @@
 """An emulator's loopback socket, and the ways that a radio fails."""
 
 import socket
+from abc import ABC, abstractmethod
 from collections import deque
 
 import numpy as np
@@ -35,52 +36,97 @@ def waiting_datagrams(source: socket.socket) -> list[tuple[bytes, Address]]:
             return datagrams
 
 
-class Wire:
-    """Answers whoever spoke last. Loss and delay act in both directions.
+class Line(ABC):
+    """Carries a firmware's messages. Loss, delay and noise act in both directions."""
 
-    With `joins_frames`, all that is due at a `flush` leaves in one datagram, as through a MAVLink router.
-    Each frame is still lost by itself.
-    """
-
-    def __init__(self, port: int, rng: np.random.Generator) -> None:
-        self.socket = loopback_socket(port)
-        self.port: int = self.socket.getsockname()[1]
+    def __init__(self, rng: np.random.Generator) -> None:
         self.loss = 0.0
         self.delay_s = 0.0
-        self.joins_frames = False
-        self.sent = 0  # datagrams that really left
-        self.received = 0  # datagrams that reached the socket, lost or not
+        self.noise = 0.0  # the share of messages that are damaged
         self._rng = rng
         self._now_s = 0.0
-        self._peer: Address | None = None
         self._incoming: deque[tuple[float, bytes]] = deque()
         self._outgoing: deque[tuple[float, bytes]] = deque()
 
+    @property
+    @abstractmethod
+    def descriptors(self) -> list[int]:
+        """What to wait on for input."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    @abstractmethod
+    def _arrivals(self) -> list[bytes]: ...
+
+    @abstractmethod
+    def _deliver(self, messages: list[bytes]) -> None: ...
+
     def receive(self, now_s: float) -> list[bytes]:
         self._now_s = now_s
-        for datagram, self._peer in waiting_datagrams(self.socket):  # noqa: B020
-            self.received += 1
-            self._enqueue(self._incoming, datagram)
+        for message in self._arrivals():
+            self._enqueue(self._incoming, message)
         return self._due(self._incoming)
 
     def send(self, datagram: bytes) -> None:
         self._enqueue(self._outgoing, datagram)
 
     def flush(self) -> None:
-        due = self._due(self._outgoing)
-        if self.joins_frames:
-            due = [b"".join(due[at : at + MOST_JOINED]) for at in range(0, len(due), MOST_JOINED)]
-        for datagram in due:
-            if self._peer is not None:
-                self.socket.sendto(datagram, self._peer)
-                self.sent += 1
+        self._deliver(self._due(self._outgoing))
 
-    def _enqueue(self, queue: deque[tuple[float, bytes]], datagram: bytes) -> None:
+    def _enqueue(self, queue: deque[tuple[float, bytes]], message: bytes) -> None:
         if not self.loss or self._rng.random() >= self.loss:
-            queue.append((self._now_s + self.delay_s, datagram))
+            noisy = message and self.noise and self._rng.random() < self.noise
+            queue.append((self._now_s + self.delay_s, self._damaged(message) if noisy else message))
+
+    def _damaged(self, message: bytes) -> bytes:
+        """With one bit flipped, one byte lost, or its end cut off."""
+        at = int(self._rng.integers(len(message)))
+        flipped = bytes([message[at] ^ 1 << int(self._rng.integers(8))])
+        return message[:at] + (flipped + message[at + 1 :], message[at + 1 :], b"")[self._rng.integers(3)]
 
     def _due(self, queue: deque[tuple[float, bytes]]) -> list[bytes]:
         due = []
         while queue and queue[0][0] <= self._now_s:
             due.append(queue.popleft()[1])
         return due
+
+
+class Wire(Line):
+    """Datagrams on loopback. It answers whoever spoke last.
+
+    With `joins_frames`, all that is due at a `flush` leaves in one datagram, as through a MAVLink router.
+    Each frame is still lost by itself.
+    """
+
+    def __init__(self, port: int, rng: np.random.Generator) -> None:
+        super().__init__(rng)
+        self.socket = loopback_socket(port)
+        self.port: int = self.socket.getsockname()[1]
+        self.joins_frames = False
+        self.sent = 0  # datagrams that really left
+        self.received = 0  # datagrams that reached the socket, lost or not
+        self._peer: Address | None = None
+
+    @property
+    def descriptors(self) -> list[int]:
+        return [self.socket.fileno()]
+
+    def close(self) -> None:
+        self.socket.close()
+
+    def _arrivals(self) -> list[bytes]:
+        arrived = waiting_datagrams(self.socket)
+        self.received += len(arrived)
+        self._peer = arrived[-1][1] if arrived else self._peer
+        return [datagram for datagram, _ in arrived]
+
+    def _deliver(self, messages: list[bytes]) -> None:
+        if self.joins_frames:
+            messages = [
+                b"".join(messages[at : at + MOST_JOINED]) for at in range(0, len(messages), MOST_JOINED)
+            ]
+        for datagram in messages:
+            if self._peer is not None:
+                self.socket.sendto(datagram, self._peer)
+                self.sent += 1

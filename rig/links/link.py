@@ -60,7 +60,8 @@ SAMPLE_LAYOUT = {
     "state": {"position": 3, "velocity": 3, "attitude": 4},
     "motors": {"command": 4, "speed": 4},
     "battery": {"voltage": 1},
-    "latent": {"latent": 8},  # of the policy on board
+    "latent": {"latent": 8, "evidence": 24},  # of the policy on board
+    "policy": {"command": 4, "flying": 1, "fault": 1, "longest_tick": 1},  # on board, whether or not it flies
 }
 
 
@@ -97,6 +98,9 @@ class Identity:
     arm_length_m: float | None = None
     battery_cells: int | None = None
     platform: Literal["quadrotor", "rover"] = "quadrotor"
+    policy_hash: str | None = None  # the start of the SHA-256 of each network on board
+    adapter_hash: str | None = None
+    timing: Mapping[str, float] = field(default_factory=dict)  # of a motor loop on this computer, just now
 
     @property
     def emulated(self) -> bool:
@@ -126,6 +130,8 @@ class Status:
     battery_fraction: float = float("nan")
     quality: float = float("nan")  # share of recent packets that arrived
     obstacles: list[str] = field(default_factory=list)  # why it would not arm now, each with its fix
+    policy_fault: str = ""  # why the policy has stopped, or given the motors back, if it has
+    fell_back: bool = False  # the policy was asked to fly, and the stock controller flies in its place
     # What a rover's link has met and passed over since `open`, by kind, such as "garbled" or "resets".
     bad_input: Counter[str] = field(default_factory=Counter)
 
@@ -148,6 +154,19 @@ class MotorTest(Protocol):
     def release(self) -> bool:
         """End the test. Called at every tick until it is true and the `motors` stream shows them off."""
         ...
+
+
+class NoMotorTest:
+    """A rover's `MotorTest`."""
+
+    refusal = "it is a rover, and a thrust stand is for rotors. Connect a quadrotor."
+    clearing_request: bytes | None = None
+
+    def drive(self, commands: Sequence[float]) -> None:
+        pass
+
+    def release(self) -> bool:
+        return True
 
 
 class Link(Protocol[Command]):
@@ -218,7 +237,7 @@ class RoverLink(Link[DriveSetpoint], Protocol):
     The wheels' angles count from `open`, and never leap.
 
     `send` acts only between `arm` and `land`, `disarm` or `stop`, and is never repeated for the caller.
-    `land` brakes and stays armed. `status.motors_stopped` means that the firmware has taken a stop.
+    `land` brakes and stays armed. `status.motors_stopped` means that it is disarmed, with its wheels still.
     """
 
     @property

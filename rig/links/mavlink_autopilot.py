@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import ClassVar, NamedTuple
 
 from ...models.core.errors import InputError
-from .link import Setting
+from .link import Setpoint, Setting
 from .mavlink_channel import Channel
 from .mavlink_messages import Message
 from .mavlink_parameters import Parameters
@@ -102,6 +102,9 @@ class Autopilot(ABC):
 
     def prepare_for_poses(self) -> None:  # noqa: B027
         """Called with each pose while it is disarmed."""
+
+    def after_setpoint(self, setpoint: Setpoint) -> None:  # noqa: B027
+        """Called with each setpoint that was sent."""
 
     def wrong_settings(self) -> list[Setting]:
         settings = (

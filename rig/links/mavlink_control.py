@@ -102,7 +102,11 @@ class Control:
     def _idle(self, now_s: float) -> None:
         self._commanded_s = now_s
         if self._channel.due("idle", IDLE_SETPOINT_S):
-            send_setpoint(self._channel, LevelSetpoint(0.0))
+            self._transmit(LevelSetpoint(0.0))
+
+    def _transmit(self, setpoint: Setpoint) -> None:
+        send_setpoint(self._channel, setpoint)
+        self._autopilot.after_setpoint(setpoint)
 
     def arm(self) -> None:
         channel, now_s = self._channel, self._channel.clock.now_s()
@@ -145,7 +149,7 @@ class Control:
                 self._channel.command(mavlink.MAV_CMD_NAV_TAKEOFF, 0, 0, 0, 0, 0, 0, TAKE_OFF_HEIGHT_M)
         elif self._channel.due("setpoint", self._least_setpoint_gap_s):
             self._take_off_accepted = False
-            send_setpoint(self._channel, setpoint)
+            self._transmit(setpoint)
 
     def _awaits_lift_off(self, setpoint: Setpoint) -> bool:
         if self._lifted or not self._autopilot.needs_take_off_command:

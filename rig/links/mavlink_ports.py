@@ -1,4 +1,4 @@
-"""The bytes under a MAVLink link.
+"""The bytes under a MAVLink link, and under a serial rover's.
 
 pymavlink's own connections print to standard output, sleep, share a busy port, and open any string as a log
 or a program. So it only packs and parses, and these carry the bytes. Once open, they never block or raise.
@@ -37,6 +37,10 @@ class Port(Protocol):
     def keep_sender(self) -> None:
         """What was read last came from the autopilot."""
 
+    def shared(self) -> tuple[int, tuple[str, int] | None]:
+        """Its descriptor, for another process to inherit, and where to send unless it is connected."""
+        ...
+
     def close(self) -> None: ...
 
 
@@ -58,6 +62,9 @@ class SerialPort:
 
     def keep_sender(self) -> None:
         pass
+
+    def shared(self) -> tuple[int, None]:
+        return self._serial.fileno(), None
 
     def close(self) -> None:
         self._serial.close()
@@ -107,8 +114,24 @@ class NetworkPort:
     def keep_sender(self) -> None:
         self._peer = self._sender
 
+    def shared(self) -> tuple[int, tuple[str, int] | None]:
+        return self._socket.fileno(), self._peer if self._listens else None
+
     def close(self) -> None:
         self._socket.close()
+
+
+def open_serial(uri: str, device: str, baud: int) -> SerialPort:
+    try:
+        return SerialPort(device, baud)
+    except (OSError, ValueError) as error:
+        fixes = {
+            errno.EACCES: "Add yourself to the device's group (usually dialout), and log in again",
+            errno.EBUSY: "Close the program that holds the port",
+            errno.EAGAIN: "Close the program that holds the port",
+        }
+        fix = fixes.get(getattr(error, "errno", 0), "Check the cable, the device's name and the baud rate")
+        raise InputError(f"{uri}: {error}. {fix}.") from None
 
 
 def open_port(uri: str, clock: Clock) -> Port:
@@ -120,18 +143,7 @@ def open_port(uri: str, clock: Clock) -> Port:
             fix = "Close the program that holds the port" if busy else "Check the host and the port"
             raise InputError(f"{uri}: {error}. {fix}.") from None
     if (wired := _SERIAL.fullmatch(uri)) and (baud := int(wired[2] or DEFAULT_BAUD)):
-        try:
-            return SerialPort(wired[1], baud)
-        except (OSError, ValueError) as error:
-            fixes = {
-                errno.EACCES: "Add yourself to the device's group (usually dialout), and log in again",
-                errno.EBUSY: "Close the program that holds the port",
-                errno.EAGAIN: "Close the program that holds the port",
-            }
-            fix = fixes.get(
-                getattr(error, "errno", 0), "Check the cable, the device's name and the baud rate"
-            )
-            raise InputError(f"{uri}: {error}. {fix}.") from None
+        return open_serial(uri, wired[1], baud)
     raise InputError(
         f"{uri!r} is not a MAVLink link. "
         "Write udpin:HOST:PORT, udpout:HOST:PORT, tcp:HOST:PORT or serial:DEVICE[:BAUD]."
