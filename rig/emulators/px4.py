@@ -3,7 +3,17 @@
 import math
 
 from ..links.mavlink_messages import EscStatus, Message, flipped, mavlink
-from ..links.px4 import DSHOT_TOP, FIRST_MOTOR_FUNCTION, HOLD, LAND, OFFBOARD, POSITION, RETURN, TERMINATION
+from ..links.px4 import (
+    DSHOT_TOP,
+    FIRST_MOTOR_FUNCTION,
+    HOLD,
+    LAND,
+    OFFBOARD,
+    POSITION,
+    RETURN,
+    TERMINATION,
+    WAKE_COMMANDER,
+)
 from .airframe import TICK_S
 from .emulator import Board
 from .mavlink_endpoint import ACCEPTED
@@ -20,12 +30,17 @@ from .px4_factory import FACTORY, PINS
 
 POSES_LOST_S = 0.4
 LONGEST_TEST_S = 3.0
+CHECKS_EVERY_S, CONTROL_MODE_EVERY_S = 0.1, 0.5
 RAMP_SHARE_TO_HOVER = 0.45  # of MPC_TKO_RAMP_T, at the factory's gains and limits
 _ON_OFFBOARD_LOSS = {3: RETURN, 4: LAND, 5: HOLD, 6: TERMINATION}  # the rest need a pilot
 
 
 class Px4Firmware(MavlinkFirmware):
-    """It remembers the mode that was chosen, and goes back to it as soon as a failsafe's cause has gone."""
+    """It remembers the mode that was chosen, and goes back to it as soon as a failsafe's cause has gone.
+
+    In Offboard it follows one `level` of setpoint: "position", "attitude", "rates" or "motors". That changes
+    to the level on offer only with the mode, after a command, or twice a second.
+    """
 
     autopilot, version = mavlink.MAV_AUTOPILOT_PX4, (1, 15, 2)
     refusal, pilots_mode = mavlink.MAV_RESULT_TEMPORARILY_REJECTED, POSITION
@@ -34,7 +49,9 @@ class Px4Firmware(MavlinkFirmware):
         super().__init__(board, FACTORY, bytewise=True, mode=POSITION)
         self.parameters["BAT1_N_CELLS"] = self.airframe.cells  # as its owner would
         self._chosen = self._mode_after_disarming = POSITION
-        self._offered: PositionTarget | ThrustTarget | None = None  # in any mode; `target` only in Offboard
+        self.level = self._offered_level = ""
+        self._offers_are_recent = self._is_woken = False
+        self._checked_s = self._control_mode_s = -math.inf
         self._has_flown = False
         self._ramp_s = self._attitude_thrust = 0.0
         endpoint = self.endpoint
@@ -46,6 +63,7 @@ class Px4Firmware(MavlinkFirmware):
             mavlink.MAV_CMD_DO_SET_MODE: self._set_mode,
             mavlink.MAV_CMD_DO_FLIGHTTERMINATION: self._terminate,
             mavlink.MAV_CMD_ACTUATOR_TEST: self._test_actuator,
+            WAKE_COMMANDER: lambda _: self.wake_commander() or ACCEPTED,  # a real one does not answer
         }
         endpoint.senders = {
             mavlink.MAVLINK_MSG_ID_HIGHRES_IMU: self._send_imu,
@@ -76,8 +94,7 @@ class Px4Firmware(MavlinkFirmware):
 
     def _can_run(self, mode: int) -> bool:
         if mode == OFFBOARD:
-            recent = self.now_s - self.target_s < self.parameters["COM_OF_LOSS_T"]
-            return recent and (self._has_position or isinstance(self._offered, ThrustTarget))
+            return self._offers_are_recent and (self._has_position or self._offered_level != "position")
         if mode == POSITION:
             return self.transmitter  # with no position, it holds height alone
         return self._uses_gps or mode not in (HOLD, RETURN)
@@ -118,11 +135,34 @@ class Px4Firmware(MavlinkFirmware):
         return ACCEPTED
 
     def _take_target(self, target: PositionTarget | ThrustTarget | None) -> None:
-        if target is not None and self.parameters["MAV_FWDEXTSP"]:
-            self._offered, self.target_s = target, self.now_s
-            self.target = target if self.mode == OFFBOARD else None
+        if target is None or not self.parameters["MAV_FWDEXTSP"]:
+            return
+        if isinstance(target, PositionTarget):
+            self.offer("position")
+        else:
+            self.offer("attitude" if target.rates_rad_s is None else "rates")
+        if self.level == self._offered_level:
+            self.target = target
+
+    def offer(self, level: str) -> None:
+        """An `offboard_control_mode` message, in any mode."""
+        self._is_woken |= not self._offers_are_recent
+        self._offered_level, self.target_s, self._offers_are_recent = level, self.now_s, True
+
+    def wake_commander(self) -> None:
+        self._is_woken = True
+
+    def update_control_mode(self) -> None:
+        self._is_woken, self._control_mode_s = False, self.now_s
+        level = self._offered_level if self.mode == OFFBOARD else ""
+        if level != self.level:
+            self.level, self.target = level, None
+            self.flight.stay_here()
 
     def check_failsafes(self) -> None:
+        if self.now_s - self._checked_s >= CHECKS_EVERY_S:
+            self._checked_s = self.now_s
+            self._offers_are_recent = self.now_s - self.target_s < self.parameters["COM_OF_LOSS_T"]
         mode = self._chosen
         if self.armed and not self._can_run(mode):
             action = int(self.parameters["COM_OBL_RC_ACT"]) if mode == OFFBOARD else 3
@@ -133,8 +173,10 @@ class Px4Firmware(MavlinkFirmware):
             mode = next(each for each in (wanted, RETURN, LAND) if self._can_run(each))
             self._chosen = TERMINATION if mode == TERMINATION else self._chosen
         if mode != self.mode:
-            self.mode, self.target = mode, None
+            self.mode, self.target, self._is_woken = mode, None, True
             self.flight.stay_here()
+        if self._is_woken or self.now_s - self._control_mode_s >= CONTROL_MODE_EVERY_S:
+            self.update_control_mode()
 
     def arming_faults(self) -> list[str]:
         healthy = {
@@ -148,10 +190,12 @@ class Px4Firmware(MavlinkFirmware):
 
     def arm(self) -> None:
         super().arm()
+        self.wake_commander()
         self._has_flown, self._ramp_s = False, 0.0
 
     def disarm(self) -> None:
         super().disarm()
+        self.wake_commander()
         self.mode = self._chosen = self._mode_after_disarming
 
     def lift_off(self) -> None:

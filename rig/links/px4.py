@@ -10,6 +10,7 @@ from ...logs.motor_numbers import (
     px4_dshot_range,
 )
 from ...models.core.errors import InputError
+from .link import Setpoint
 from .mavlink_autopilot import (
     LAND_NOT_RETURN,
     SETPOINT_TIMEOUT_S,
@@ -25,6 +26,9 @@ from .mavlink_messages import EscStatus, Message, mavlink
 POSITION, OFFBOARD, TERMINATION = 3 << 16, 6 << 16, 10 << 16
 HOLD, RETURN, LAND = (4 << 16 | sub_mode << 24 for sub_mode in (3, 5, 6))
 FIRST_MOTOR_FUNCTION, DSHOT_TOP = PX4_FIRST_MOTOR_FUNCTION, PX4_DSHOT_TOP
+
+WAKE_COMMANDER = 0  # VEHICLE_CMD_CUSTOM_0, which nothing acts on or answers
+WAKE_TIMES = 5  # with as many setpoints, since any may be lost
 
 _BANKS = ("PWM_MAIN", "PWM_AUX")  # in the order of SERVO_OUTPUT_RAW's ports
 
@@ -74,6 +78,8 @@ class Px4(Autopilot):
         "etc/extras.txt on the SD card."
     )
 
+    _setpoint_kind, _wakes_left = "", 0
+
     def inspect(self, with_mocap: bool) -> None:
         self.needs = [*NEEDS, *(MOCAP_NEEDS if with_mocap else ())]
         self.optional_names = ["BAT1_N_CELLS", *(need.name for need in NEEDS_IF_PRESENT)]
@@ -93,8 +99,8 @@ class Px4(Autopilot):
                 "its geometry (CA_ROTOR*) is not a quad X whose front right rotor turns anticlockwise. "
                 "Only that frame is supported."
             )
-        self._motor_numbers = [1 + signs.index(rotor) for rotor in PX4_ROTOR_SIGNS]
-        self._find_motors([FIRST_MOTOR_FUNCTION + number - 1 for number in self._motor_numbers])
+        self.motor_numbers = [1 + signs.index(rotor) for rotor in PX4_ROTOR_SIGNS]
+        self._find_motors([FIRST_MOTOR_FUNCTION + number - 1 for number in self.motor_numbers])
 
     def _find_motors(self, functions: list[int]) -> None:
         outputs = {f"{bank}_FUNC{pin}": pin for pin in range(1, 9) for bank in _BANKS}
@@ -134,6 +140,18 @@ class Px4(Autopilot):
     def is_failsafe(self, heartbeat: Message) -> bool:
         return heartbeat.system_status == mavlink.MAV_STATE_CRITICAL or heartbeat.custom_mode == TERMINATION
 
+    def after_setpoint(self, setpoint: Setpoint) -> None:
+        """Its commander looks which controllers should run only twice a second, or after a command.
+
+        Until then it would follow the last setpoint of the old kind.
+        """
+        kind = "learned" if getattr(setpoint, "learned", False) else type(setpoint).__name__
+        if kind != self._setpoint_kind:
+            self._setpoint_kind, self._wakes_left = kind, WAKE_TIMES
+        if self._wakes_left:
+            self._wakes_left -= 1
+            self.channel.command(WAKE_COMMANDER)
+
     def thrust_under_rate_control(self, commands: Sequence[float]) -> float:
         """Its ATTITUDE_TARGET repeats the thrust of the last attitude setpoint."""
         return sum(map(self._thrust_for, commands)) / 4
@@ -145,7 +163,7 @@ class Px4(Autopilot):
     def test_motor(self, rotor: int, command: float, timeout_s: float) -> None:
         """It reads the value as thrust, and idles at 0. Only a time-out of 0 lets a motor stand still."""
         value, timeout_s = self._thrust_for(command), timeout_s if command else 0.0
-        self.channel.command(self.motor_test_command, value, timeout_s, 0, 0, self._motor_numbers[rotor])
+        self.channel.command(self.motor_test_command, value, timeout_s, 0, 0, self.motor_numbers[rotor])
 
     def end_motor_test(self) -> None:
         for rotor in range(4):
