@@ -26,7 +26,6 @@ NEEDS = {
     "wheel_slip": ("fraction",),
     "line_noise": ("fraction",),
     "reset_board": (),
-    "outage": (),
 }
 ROVER_KINDS = ("wheel_slip", "line_noise", "reset_board", "outage")  # they mean nothing to a quadrotor
 QUADROTOR_KINDS = ("weak_rotor", "payload", "wind", "push")  # and these nothing to a rover
@@ -45,7 +44,6 @@ Kind = Literal[
     "wheel_slip",
     "line_noise",
     "reset_board",
-    "outage",
 ]
 Triple = tuple[float, float, float]
 
