@@ -18,6 +18,11 @@ def one_of(option: str, value: str, choices: Collection[str]) -> Any:
     return spelled
 
 
+def some_of(option: str, values: Iterable[str], choices: Collection[str]) -> list[Any]:
+    """Each value may list several, with commas."""
+    return [one_of(option, each, choices) for listed in values for each in listed.split(",")]
+
+
 def by_role(option: str, pairs: Iterable[str] | None) -> dict[str, str]:
     split = [pair.partition("=") for pair in pairs or ()]
     for role, _, value in split:

@@ -9,11 +9,13 @@ from ...logs.store import Store
 from ...models.core.errors import InputError
 from ...models.core.progress import Progress, quietly
 from ...models.networks.network import SHIPPED
+from ..jobs.job import Job
+from ..jobs.tasks import Failed
 from ..studies.flight.cohort import FULL, QUICK, load_networks
 from ..studies.flight.experiments import EXPERIMENTS
 from ..studies.results import CONFIDENCE, Result
 from ..studies.study import Study
-from .arguments import Json, PathLike, checked_seed, one_of
+from .arguments import Json, PathLike, checked_seed, some_of
 from .publishing import Outputs
 
 PAPER = (
@@ -31,6 +33,7 @@ def study_flight(
     figures: PathLike | None = None,
     models: PathLike | None = None,
     seed: int = 0,
+    cluster: str | None = None,
     store: PathLike | None = None,
     progress: Progress = quietly,
 ) -> Json:
@@ -44,32 +47,34 @@ def study_flight(
         from .flight import Settings
         from .recorded_runs import compare_runs
 
-        if quick or experiments:
-            raise InputError("--quick and --experiment choose what to simulate. Leave them out with --runs.")
+        if quick or experiments or cluster:
+            raise InputError(
+                "--quick, --experiment and --cluster are for simulating. Leave them out with --runs."
+            )
         return compare_runs(
             runs, Settings(store, models=models, seed=seed), outputs, progress, with_replay=True
         )
 
-    asked = [
-        one_of("--experiment", each, EXPERIMENTS) for listed in experiments for each in listed.split(",")
-    ]
+    asked = some_of("--experiment", experiments, EXPERIMENTS)
     size, networks = QUICK if quick else FULL, load_networks(Path(models) if models else SHIPPED)
-    results: list[Result] = []
-    left_out, cpu_s = [], {}
-    for name in (each for each in EXPERIMENTS if each in asked or not asked):
-        progress(f"Experiment: {name}", None)
+    hashes = networks.decoder.hashes | {"policy": networks.policy.network.card.sha256}
+    chosen = {each: each for each in EXPERIMENTS if each in asked or not asked}
+    folder, within = networks.folder.absolute(), progress if len(chosen) == 1 and not cluster else quietly
+
+    def conduct(name: str) -> tuple[Sequence[Result], float]:
         started_s = time.process_time()
-        try:
-            found = EXPERIMENTS[name](size, checked, networks, progress)
-        except InputError as error:  # the others stand
-            left_out.append(f"{name}: {error}")
-        else:
-            results += [found] if isinstance(found, Result) else found
-        cpu_s[name] = round(time.process_time() - started_s, 1)
+        found = EXPERIMENTS[name](size, checked, load_networks(folder) if models else load_networks(), within)
+        return [found] if isinstance(found, Result) else found, round(time.process_time() - started_s, 1)
+
+    with Job(["study flight", quick, seed, hashes], cluster, [folder] if models else []) as job:
+        conducted = dict(zip(chosen, job.map(conduct, chosen, "Experiments", progress), strict=True))
+    left_out = [f"{name}: {each.why}" for name, each in conducted.items() if isinstance(each, Failed)]
+    finished = {name: each for name, each in conducted.items() if not isinstance(each, Failed)}
+    results = [result for found, _ in finished.values() for result in found]
+    cpu_s = {name: each[1] for name, each in finished.items()}
     if not results:
         raise InputError(" ".join(left_out))
 
-    hashes = networks.decoder.hashes | {"policy": networks.policy.network.card.sha256}
     command = ["mirrorrig study flight", *["--quick"] * quick, *(f"--experiment {each}" for each in asked)]
     study = Study(
         "The flight study" + ", quick" * quick,

@@ -14,12 +14,20 @@ from .output import printable, run
 
 app = typer.Typer(help="Repeat a paper's experiments.", no_args_is_help=True, rich_markup_mode=None)
 
+Recorded = Annotated[
+    list[str] | None, Argument(metavar="[RUN]...", help="With --runs: run ids, or the start of each.")
+]
+
+
+def checked_runs(asked: bool, recorded: list[str] | None) -> list[str]:
+    if asked != bool(recorded):
+        raise api.InputError("give runs as --runs RUN RUN…. `mirrorrig runs` lists them.")
+    return recorded or []
+
 
 @app.command()
 def flight(
-    recorded: Annotated[
-        list[str] | None, Argument(metavar="[RUN]...", help="With --runs: run ids, or the start of each.")
-    ] = None,
+    recorded: Recorded = None,
     runs: Annotated[
         bool, Option("--runs", help="Make the tracking and action-replay tables from these recorded runs.")
     ] = False,
@@ -32,22 +40,22 @@ def flight(
     figures: options.Figures = None,
     models: options.Models = None,
     seed: options.Seed = 0,
+    cluster: options.Cluster = None,
     store: options.Store = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Run the flight paper's experiments in simulation, or make its tables from recorded runs."""
 
     def work(progress: Any) -> dict:
-        if runs != bool(recorded):
-            raise api.InputError("give runs as --runs RUN RUN…. `mirrorrig runs` lists them.")
         return api.study_flight(
             quick=quick,
             experiments=experiment or (),
-            runs=recorded or (),
+            runs=checked_runs(runs, recorded),
             out=out,
             figures=figures,
             models=models,
             seed=seed,
+            cluster=cluster,
             store=store,
             progress=progress,
         )
@@ -61,6 +69,7 @@ def studied(result: Mapping[str, Any]) -> RenderableType:
         parts += [Text(printable(section["title"]), style="bold"), *map(_line, section["findings"]), ""]
         for table in section["tables"]:
             parts += [_line(table["caption"]), views._table(table["columns"], table["rows"]), ""]
+    parts += [_line(f"Diverged: {reason}") for reason in result["diverged"].values()]
     parts += [_line(f"Left out: {reason}") for reason in result["left_out"]]
     return Group(*parts, views.written_to(result))
 

@@ -69,6 +69,11 @@ def median(values: ArrayLike) -> Estimate:
     return bootstrap(np.median, values)
 
 
+def median_and_range(values: ArrayLike) -> Estimate:
+    """No confidence interval: the least and the most of a few repeats."""
+    return Estimate(float(np.median(np.asarray(values))), float(np.min(values)), float(np.max(values)))
+
+
 def change(values: ArrayLike, against: ArrayLike, average: Callable[..., Any] = np.mean) -> Estimate:
     """The paired change of the average, as a fraction: −0.25 is a quarter below `against`."""
     return bootstrap(lambda ours, theirs: average(ours) / average(theirs) - 1, values, against)

@@ -1,7 +1,7 @@
 """A whole study: its experiments' results, as one page and as JSON."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from ..reports.cells import footnote, written
@@ -18,6 +18,7 @@ class Study:
     results: Sequence[Result]
     left_out: Sequence[str]  # a sentence for each experiment or run that is missing, with the reason
     facts: Mapping[str, str]  # what is needed to repeat it
+    diverged: Mapping[str, str] = field(default_factory=dict)  # from a model's name to what went wrong
 
     @property
     def figures(self) -> list[Figure]:
@@ -47,7 +48,7 @@ class Study:
             }
             for result in self.results
         ]
-        return {"sections": sections, "left_out": list(self.left_out)}
+        return {"sections": sections, "left_out": list(self.left_out), "diverged": dict(self.diverged)}
 
 
 def _printed(table: Table) -> dict[str, Any]:

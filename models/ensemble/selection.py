@@ -18,7 +18,7 @@ def ranking_score(
     quantity: str | None = None,
     horizon_s: float | None = None,
 ) -> dict[str, Any]:
-    """From each quantity's error by lead. The default horizon gives way to the nearest lead that is stored."""
+    """From each quantity's error by lead. The default horizon gives way to the nearest stored lead."""
     scored = {name: each for name, each in errors.items() if each is not None}
     if quantity is None:
         quantity = RANK_BY if RANK_BY in scored else WITHOUT_POSITION
@@ -26,8 +26,9 @@ def ranking_score(
         raise InputError(f"--rank-by is {quantity}, which this mirror lacks. Give {' or '.join(scored)}.")
     apart_s = np.abs(np.subtract(leads_s, RANK_AT_S if horizon_s is None else horizon_s)).round(6)
     if horizon_s is not None and not (apart_s == 0).any():
+        held = ", ".join(f"{each:g}" for each in leads_s)
         raise InputError(
-            f"--rank-at is {horizon_s:g} s, and this mirror holds {', '.join(f'{each:g}' for each in leads_s)}. "
+            f"--rank-at is {horizon_s:g} s, and this mirror holds {held}. "
             "Give one of those, or mirror with another --horizon."
         )
     lead = int(apart_s.argmin())

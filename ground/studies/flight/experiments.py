@@ -6,6 +6,7 @@ from ....models.core.progress import Progress
 from ..results import Result
 from .cohort import Networks, Size
 from .envelopes import robustness_envelopes
+from .horizons import horizon_choice
 from .probing import active_probing
 from .rehearsals import rehearsal_gate
 from .replay import action_replay
@@ -15,7 +16,6 @@ from .watching import envelope_watch
 # Called as (size, seed, networks, progress). Each result becomes a section, and a key of the study's JSON.
 Experiment = Callable[[Size, int, Networks, Progress], Result | Sequence[Result]]
 
-# In the order tuning, robustness, replay, rehearsal, watch, probing.
 EXPERIMENTS: dict[str, Experiment] = {
     "tuning": gain_tuning,
     "robustness": robustness_envelopes,
@@ -23,4 +23,5 @@ EXPERIMENTS: dict[str, Experiment] = {
     "rehearsal": rehearsal_gate,
     "watch": envelope_watch,
     "probing": active_probing,
+    "horizon": horizon_choice,
 }

@@ -1,0 +1,1 @@
+"""The rover paper's experiments: which offline score predicts closed loop?"""
