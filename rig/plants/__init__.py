@@ -1,0 +1,1 @@
+"""Our simulator as the plant behind a real autopilot."""
