@@ -76,8 +76,8 @@ class Bench:
             self.request("set_parameters", names=[each["name"] for each in wrong])
             assert self.ground.last("error") is None
 
-    def _make_link(self, uri, clock):
-        self.link = lockstep_link(uri, clock, self._threads)
+    def _make_link(self, uri, clock, **options):
+        self.link = lockstep_link(uri, clock, self._threads, **options)
         return _Disguised(self.link) if self._as_real else self.link
 
     def request(self, kind, **fields):

@@ -82,9 +82,9 @@ class InlineLink(CrazyflieLink):
             super()._connect(with_mocap)
 
 
-def lockstep_link(uri, clock, threads):
+def lockstep_link(uri, clock, threads, **options):
     """Any link. Waiting for a Crazyflie's threads costs more than all else, so few tests have them."""
-    link = link_for(uri, clock)
+    link = link_for(uri, clock, **options)
     if isinstance(link, CrazyflieLink) and not threads:
         return InlineLink(uri, clock)
     if isinstance(link, CrazyflieLink):

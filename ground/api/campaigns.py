@@ -12,13 +12,11 @@ from ...logs.store import Store, run_id
 from ...models.core.errors import InputError
 from ...models.core.files import write_whole
 from ...models.core.toml_files import Table, describe_invalid
-from ...rig.safety.manoeuvres import CLIMB_M_S, SINK_M_S
-from ...rig.safety.supervisor import HOVER_S
 from ...rig.trials.trial import Trial
 from .arguments import Json
+from .platforms import QUADROTOR, Platform
 
 MOST_ENTRIES = 200
-SETTLING_S = 2.0  # arming, arriving and disarming
 
 
 class Entry(Table):
@@ -34,16 +32,6 @@ class Entry(Table):
     @property
     def flights_left(self) -> int:
         return max(len(self.flights) - self.done, 0)
-
-    @cached_property
-    def left_s(self) -> float:
-        """In the air. The operator's own pauses are not counted."""
-        return sum(flight_duration_s(flight) for flight, _ in self.flights[self.done :])
-
-
-def flight_duration_s(trial: Trial) -> float:
-    climb_and_sink_s = trial.height_m / CLIMB_M_S + trial.height_m / SINK_M_S
-    return trial.reference.duration_s + climb_and_sink_s + HOVER_S + SETTLING_S
 
 
 class Upcoming(NamedTuple):
@@ -71,8 +59,8 @@ def campaign_file(store: Store, vehicle_name: str) -> Path:
 class Campaign:
     """Safe from any thread. Each change is on disk before it shows in `entries`, which start unfinished."""
 
-    def __init__(self, path: Path) -> None:
-        self._path, self._lock = path, threading.RLock()
+    def __init__(self, path: Path, platform: Platform = QUADROTOR) -> None:
+        self._path, self.platform, self._lock = path, platform, threading.RLock()
         self._claim = FileLock(path.with_suffix(".lock"), blocking=False, thread_local=False)
         try:
             self._claim.acquire()
@@ -102,7 +90,11 @@ class Campaign:
 
     @property
     def left_s(self) -> float:
-        return sum(each.left_s for each in self.entries)
+        return sum(map(self.left_in_s, self.entries))
+
+    def left_in_s(self, entry: Entry) -> float:
+        """Armed. The operator's own pauses are not counted."""
+        return sum(self.platform.duration_s(flight) for flight, _ in entry.flights[entry.done :])
 
     def add(self, trial: Trial, before: Entry | None = None) -> None:
         with self._lock:

@@ -7,10 +7,12 @@ from datetime import UTC, datetime
 from ...logs.store import Store, run_id
 from ...models.core.errors import InputError
 from ...models.core.events import NEEDS
+from ...models.quadrotor.vehicle_file import Vehicle
 from ...rig.safety.fence import Fence
 from ...rig.trials.trial import Trial
 from .arguments import Json, PathLike, one_of
 from .importing import vehicle_attributes
+from .platforms import PLATFORMS
 from .rehearsal_check import RehearsalCheck
 from .station import ControlProcessEndedError, Station, Target
 
@@ -20,13 +22,31 @@ def parse_faults(names: Iterable[str]) -> tuple[str, ...]:
     return tuple(one_of("--inject", name, spellings).replace("-", "_") for name in names)
 
 
-def check_payloads(flights: Sequence[Trial], target: Target) -> None:
-    for flight in flights if target.vehicle is None else ():
-        if any(each.kind == "payload" and each.fraction for each in flight.events):
+def describe_timing(identity: Json) -> str:
+    """Of a policy that runs on the computer that holds the link; else empty."""
+    if not (timing := identity.get("timing")):
+        return ""
+    return (
+        f"The policy's loop runs at {timing['rate_hz']:.0f} Hz there: a step takes "
+        f"{1e3 * timing['median_step_s']:.2f} ms ({1e3 * timing['p99_step_s']:.2f} at the 99th percentile), "
+        f"and its longest gap is {1e3 * timing['longest_gap_s']:.0f} ms."
+    )
+
+
+def check_trials(flights: Sequence[Trial], target: Target, models: PathLike | None) -> None:
+    """Refuse now what this vehicle could never do."""
+    platform, vehicle = PLATFORMS[target.platform], target.vehicle
+    for flight in flights:
+        # With no file, only connecting tells a quadrotor from an ArduRover.
+        if (refusal := platform.refusal(flight)) and (vehicle or not platform.hovers):
+            raise InputError(f"trial {flight.name}: {refusal}")
+        if vehicle is None and any(each.kind == "payload" and each.fraction for each in flight.events):
             raise InputError(
                 f"trial {flight.name}: its payload is a fraction of the vehicle's mass. "
                 "Give --vehicle, or mass_kg."
             )
+    if target.companion is None:
+        platform.check_files(flights, models)
 
 
 class Cockpit:
@@ -37,6 +57,7 @@ class Cockpit:
         self.station, self.target, self.store = station, target, store
         self.link, self.vehicle, self.identity = target.entry.link, target.vehicle, told["identity"]
         self.emulated: bool = self.identity["emulator_port"] is not None
+        self.platform = PLATFORMS[self.identity.get("platform", target.platform)]
         self._wrong_settings: list[Json] = told["wrong_settings"]
         self.changed_settings: list[Json] = []
         self.last_flight = self._find_last_flight()
@@ -71,6 +92,13 @@ class Cockpit:
     def has_hovered(self) -> bool:
         return self.last_flight is not None
 
+    def introduce(self, tell: Callable[[Json], None]) -> None:
+        if timing := describe_timing(self.identity):
+            tell({"type": "notice", "text": timing})
+
+    def needs_hover_before(self, trial: Trial) -> bool:
+        return self.platform.hovers and trial.control == "rates" and not self.has_hovered
+
     def prepare(
         self, trial: Trial, swept: Json, faults: Sequence[str], note: str, as_if_hovered: bool = False
     ) -> str:
@@ -78,7 +106,7 @@ class Cockpit:
         run = run_id(
             f"{trial.name}-{datetime.now(UTC):%Y%m%d-%H%M%S}", time.time_ns(), self.identity["serial"]
         )
-        if self.vehicle is not None:
+        if isinstance(self.vehicle, Vehicle):
             trial = trial.model_copy(
                 update={"events": tuple(each.for_vehicle(self.vehicle.mass_kg) for each in trial.events)}
             )
@@ -122,7 +150,9 @@ class Cockpit:
         lab = self.target.lab
         fence = "the lab's fence" if lab.fence else "NO lab fence (2 m around where it stands)"
         seen = "motion capture" if lab.mocap and self.target.entry.body else "no motion capture"
-        return f"Arm {what} and fly {trial.name} at {trial.height_m:g} m, with {fence} and {seen}?"
+        if mark := self.target.entry.start_pose:
+            seen += f", from its mark at ({mark.x_m:g}, {mark.y_m:g}) facing {mark.heading_deg:g}°"
+        return f"Arm {what} and {self.platform.deed(trial)}, with {fence} and {seen}?"
 
     def fly(self, run: str, rehearsal: RehearsalCheck | None, tell: Callable[[Json], None]) -> Json:
         """Arm, and pass on each message until the motors are off. Returns how it went."""
@@ -130,6 +160,7 @@ class Cockpit:
             "contact with the control process was lost in flight; "
             "it, or else the vehicle itself, lands or stops"
         ]
+        stop_confirmed = False
         self.station.send("confirm", run=run, attributes=rehearsal.keep(self.store) if rehearsal else {})
         try:
             for message in self.station.messages():
@@ -137,6 +168,9 @@ class Cockpit:
                     if message["status"] == "complete" and message["hover_thrust"]:
                         self.last_flight = run
                     return {key: value for key, value in message.items() if key not in ("type", "version")}
+                if message["type"] == "stopped":  # the last words of a guard
+                    stop_confirmed = message["stop_confirmed"]
+                    reasons = ["the control process died or froze, so the guard process sent the stop"]
                 tell(message)
         except ControlProcessEndedError as error:
             reasons.append(str(error).rstrip("."))
@@ -145,5 +179,5 @@ class Cockpit:
             "status": "interrupted",
             "reasons": reasons,
             "hover_thrust": None,
-            "stop_confirmed": False,
+            "stop_confirmed": stop_confirmed,
         }

@@ -9,14 +9,16 @@ from typing import NamedTuple
 
 from ...logs.store import Store
 from ...models.core.errors import InputError
+from ...models.quadrotor.vehicle_file import Vehicle
 from ...rig.trials.trial import Trial, load_trial
 from .arguments import Json, PathLike
-from .campaigns import Campaign, Entry, Upcoming, campaign_file, flight_duration_s
-from .cockpit import Cockpit, check_payloads, parse_faults
+from .campaigns import Campaign, Entry, Upcoming, campaign_file
+from .cockpit import Cockpit, check_trials, parse_faults
 from .consent import Consent
 from .flying import FIRST_HOVER
 from .listing import note
 from .live_trace import LiveTrace
+from .platforms import PLATFORMS
 from .rehearsal_check import RehearsalCheck
 from .station import ControlProcessEndedError, Target, connected
 
@@ -50,7 +52,7 @@ class Desk:
         attended: Callable[[], bool] = lambda: True,
     ) -> None:
         self.name, self.target, self._store = name, Target.resolve(name, lab, None), Store(store)
-        self.campaign = Campaign(campaign_file(self._store, name))
+        self.campaign = Campaign(campaign_file(self._store, name), PLATFORMS[self.target.platform])
         self.trace = LiveTrace()
         self.cockpit: Cockpit | None = None
         self.telemetry: Json | None = None
@@ -112,12 +114,12 @@ class Desk:
     @property
     def left_s(self) -> float:
         """Until the queue is flown, not counting time on the ground."""
-        flying = self.flying
-        flown_s = min(self.trace.elapsed_s, flight_duration_s(flying.flight.trial)) if flying else 0.0
+        flying, duration_s = self.flying, self.campaign.platform.duration_s
+        flown_s = min(self.trace.elapsed_s, duration_s(flying.flight.trial)) if flying else 0.0
         return max(self.campaign.left_s - flown_s, 0.0)
 
     def queue(self, trial: Trial, instead_of: Entry | None = None) -> None:
-        check_payloads([flight for flight, _ in trial.flights()], self.target)
+        check_trials([flight for flight, _ in trial.flights()], self.target, self._models)
         if instead_of is None:
             self.campaign.add(trial)
         else:
@@ -219,15 +221,17 @@ class Desk:
 
     def _connect_and_serve(self) -> None:
         self.target = Target.resolve(self.name, self._lab, None)  # its files may have been calibrated since
-        self.trace.describe(self.target.vehicle)
+        self.trace.describe(vehicle if isinstance(vehicle := self.target.vehicle, Vehicle) else None)
         with connected(self.target, self._store, shadow=True, models=self._models) as (station, told):
             station.attended = self._attended
             self.cockpit = cockpit = Cockpit(station, told, self.target, self._store, self._models)
+            cockpit.introduce(lambda message: self._tell(self, message))
             if self._stop_owed:
                 self.stop()
             while self.target.emulator and cockpit.wrong_settings:
                 cockpit.change_settings(cockpit.wrong_settings)
-            if not self.campaign.entries and (cockpit.emulated or not cockpit.has_hovered):
+            first_hover = cockpit.platform.hovers and not cockpit.has_hovered
+            if not self.campaign.entries and (cockpit.emulated or first_hover):
                 self.campaign.add(load_trial("lemniscate" if cockpit.emulated else "hover"))
             while not (self._closing or self.paused or self._reconnect.is_set()):
                 try:
@@ -256,7 +260,7 @@ class Desk:
         if upcoming is None or upcoming.entry is self._refused:
             self.prepared = None
             self._consent.withdraw()
-        elif upcoming.trial.control == "rates" and not cockpit.has_hovered:
+        elif cockpit.needs_hover_before(upcoming.trial):
             hover = load_trial("hover").with_values(FIRST_HOVER if cockpit.emulated else {})
             self.campaign.add(hover, before=upcoming.entry)
             self._notice("Rate control needs the hover thrust, so a hover comes first.")

@@ -12,6 +12,7 @@ from ...logs.store import Store
 from ...models.core.errors import InputError
 from ...rig.safety.checks import Check, check
 from .arguments import Json, PathLike
+from .cockpit import describe_timing
 from .operators import Operator
 from .station import Station, Target, connected
 
@@ -51,6 +52,8 @@ def doctor(
                 ):
                     station.send("set_parameters", names=[each["name"] for each in wrong])
                     told, changed = station.wait_for("connected"), changed + wrong
+                if timing := describe_timing(told["identity"]):
+                    operator.tell({"type": "notice", "text": timing})
                 checks += _vehicle_checks(station, lift_s, operator)
         except InputError as error:
             checks.append(check("link", (False, str(error))))
@@ -127,6 +130,9 @@ def _vehicle_checks(station: Station, lift_s: float, operator: Operator) -> Iter
         if each["asked_hz"] >= 20 and each["achieved_hz"] < LEAST_RATE_SHARE * each["asked_hz"]
     ]
     yield check("rates", (not slow, f"{', '.join(slow)}. Use a faster link, or a quieter channel."))
+    if met := {kind: count for kind, count in latest.get("bad_input", {}).items() if count}:
+        counts = ", ".join(f"{count} {kind.replace('_', ' ')}" for kind, count in met.items())
+        operator.tell({"type": "notice", "text": f"Passed over since connecting: {counts}."})
     if lift_s > 0:
         operator.tell(
             {"type": "notice", "text": f"Lift the vehicle straight up by half a metre, within {lift_s:g} s."}

@@ -8,15 +8,15 @@ from typing import Any
 
 from ...logs.store import Store
 from ...models.core.errors import InputError
-from ...rig.trials.trial import Trial, load_trial
+from ...rig.trials.trial import OBSERVER_KEY, Trial, load_trial
 from .arguments import Json, PathLike, checked_seed
-from .cockpit import Cockpit, check_payloads, parse_faults
+from .cockpit import Cockpit, check_trials, parse_faults
 from .operators import Operator
 from .rehearsal_check import RehearsalCheck
 from .station import Target, connected
 
 CHECKS_SETTLE_S = 5.0  # an estimator takes a moment
-FINAL_CHECKS = ("trial", "settings")  # waiting does not mend these
+FINAL_CHECKS = ("trial", "settings", "observer")  # waiting does not mend these
 CATCH_UP_S = 0.15
 FIRST_HOVER = {"reference.duration_s": 0.5}
 
@@ -30,6 +30,7 @@ def fly(
     despite_rehearsal: bool = False,
     inject: Sequence[str] = (),
     values: Mapping[str, Any] | None = None,
+    observer: str | None = None,
     from_flight: int = 1,
     note: str = "",
     vehicle: PathLike | None = None,
@@ -44,10 +45,14 @@ def fly(
 
     `link` is a URI, `emulated:KIND`, or a vehicle in the lab file. `yes` confirms one arming of a real
     vehicle, or all of an emulated one, and skips no check; further armings ask the `operator`. `values`
-    changes the trial by dotted keys. An aborted flight ends the trial. Returns the last flight, with all of
-    them under `flights`, and the `next_flight` to carry on from, as after a battery swap.
+    changes the trial by dotted keys, and `observer` the one that a rover steers by. An aborted flight ends
+    the trial. Returns the last flight, with all of them under `flights`, and the `next_flight` to carry on
+    from, as after a battery swap.
     """
     planned = load_trial(trial).with_values(values or {})
+    if observer is not None:
+        others = {key: each for key, each in planned.swept.items() if key != OBSERVER_KEY}
+        planned = planned.with_values({OBSERVER_KEY: observer, "sweep": others})
     flights, target = planned.flights(), Target.resolve(link, lab, vehicle)
     if not 1 <= from_flight <= len(flights):
         raise InputError(
@@ -55,7 +60,7 @@ def fly(
         )
     total, flights = len(flights), flights[from_flight - 1 :]
     faults, opened = parse_faults(inject), Store(store)
-    check_payloads([flight for flight, _ in flights], target)
+    check_trials([flight for flight, _ in flights], target, models)
     next(opened.each_run(), None)  # a folder that is no store is refused before anything starts
     freezes = any(each.kind == "freeze_mocap" for each in planned.events)
 
@@ -63,10 +68,13 @@ def fly(
         target, opened, shadow=True, emulated_mocap=freezes, models=models, seed=checked_seed(seed)
     ) as (station, told):
         cockpit = Cockpit(station, told, target, opened, models)
+        if observer is not None and cockpit.platform.hovers:
+            raise InputError(f"{cockpit.link} reaches a quadrotor, which takes no observer. Leave it out.")
         campaign = _Campaign(cockpit, operator or Operator(), int(yes), faults, note, despite_rehearsal)
+        cockpit.introduce(campaign.operator.tell)
         campaign.see_to_settings(set_parameters)
         results = []
-        if target.emulator and planned.control == "rates" and not cockpit.has_hovered:
+        if target.emulator and cockpit.needs_hover_before(planned):
             campaign.check_only(flights[0][0])
             first = campaign.fly(load_trial("hover").with_values(FIRST_HOVER), {})
             if first["status"] != "complete":
@@ -124,7 +132,7 @@ class _Campaign:
             if not failing:
                 return telemetry
             placed = all(each["name"] not in ("estimator", "link", "motion capture") for each in failing)
-            final = [each for each in failing if each["name"] in FINAL_CHECKS + ("fence",) * placed]
+            final = [each for each in failing if each["name"] in FINAL_CHECKS + ("fence", "run-on") * placed]
             if final or time.monotonic() > deadline_s:
                 problems = " ".join(
                     f"{each['name'].capitalize()}: {each['problem']}" for each in final or failing
@@ -161,7 +169,10 @@ class _Campaign:
                     f"{self.cockpit.link}: not armed. It was moved after its rehearsal. Try again."
                 )
         self.operator.tell(
-            {"type": "notice", "text": f"Flying {trial.name}{f' with {swept}' if swept else ''}."}
+            {
+                "type": "notice",
+                "text": f"{self.cockpit.platform.under_way} {trial.name}{f' with {swept}' if swept else ''}.",
+            }
         )
         release = self.operator.take_controls(self.cockpit.station)
         try:
@@ -191,7 +202,7 @@ def _analyzed(outcome: Json, operator: Operator, **options: Any) -> Json:
     operator.tell({"type": "notice", "text": "Mirroring the flight."})
     try:
         analysis = analyze(run, **options)
-    except InputError as error:  # the flight itself stands
+    except (InputError, ValueError) as error:  # the flight itself stands
         analysis = {"skipped": [str(error)]}
     flown, scored = store.read(run), None
     with contextlib.suppress(InputError):  # it ended before its trial began

@@ -12,7 +12,9 @@ from typing import Any
 
 from ...logs.store import Store
 from ...models.core.errors import InputError
-from ...models.quadrotor.vehicle_file import Vehicle, load_vehicle
+from ...models.quadrotor.vehicle_file import Vehicle
+from ...models.rover.vehicle_file import Rover
+from ...models.vehicles import AnyVehicle, load_any_vehicle
 from ...onboard.channel import Channel, Message
 from ...rig.emulators.kinds import KINDS
 from ...rig.links.schemes import link_class_for
@@ -21,6 +23,7 @@ from .arguments import Json, PathLike, one_of
 from .background import last_line
 from .companion import Companion
 from .emulating import OWN_COMMAND, EmulatorProcess, emulator_process
+from .platforms import PLATFORMS
 from .scanning import lab_at
 
 BEAT_S = 0.1
@@ -135,8 +138,24 @@ class Target:
         return (self.entry.link, self.entry.ssh) == (other.entry.link, other.entry.ssh)
 
     @property
-    def vehicle(self) -> Vehicle | None:
-        return load_vehicle(self.vehicle_source) if self.vehicle_source else None
+    def vehicle(self) -> AnyVehicle | None:
+        return load_any_vehicle(self.vehicle_source) if self.vehicle_source else None
+
+    @property
+    def platform(self) -> str:
+        """As far as can be told before connecting: a MAVLink link with no vehicle file may reach either."""
+        if self.emulator:
+            return KINDS[self.emulator].platform
+        if link_class_for(self.entry.link)[0] == "serial_rover":
+            return Rover.PLATFORM
+        return (self.vehicle or Vehicle).PLATFORM
+
+    def check_vehicle_is(self, platform: str) -> None:
+        if (vehicle := self.vehicle) and platform != vehicle.PLATFORM:
+            raise InputError(
+                f"{self.entry.link} reaches a {platform}, but {self.vehicle_source} is a "
+                f"{vehicle.PLATFORM}'s file. Change one of them."
+            )
 
     @property
     def companion(self) -> Companion | None:
@@ -159,6 +178,19 @@ class Target:
         return outcome
 
 
+def _described(target: Target, vehicle: AnyVehicle | None, seed: int) -> Json:
+    """What a platform's control process takes from the vehicle file and the lab file."""
+    if isinstance(vehicle, Vehicle):
+        return {"thrust_linearity": vehicle.thrust_linearity or 0.0}
+    entry = target.entry
+    return entry.model_dump(include={"protocol", "start_pose"}) | {
+        "rover": vehicle and vehicle.model_dump(mode="json", exclude_none=True),
+        "landmarks": target.lab.landmarks,
+        "sightings": None if entry.sightings is None else str(entry.sightings),
+        "seed": seed,
+    }
+
+
 @contextlib.contextmanager
 def connected(
     target: Target,
@@ -171,6 +203,8 @@ def connected(
 ) -> Iterator[tuple[Station, Json]]:
     """A control process with its link open, and what it says of the vehicle."""
     lab, entry, vehicle, companion = target.lab, target.entry, target.vehicle, target.companion
+    target.check_vehicle_is(target.platform)
+    emulated_mocap |= PLATFORMS[target.platform].needs_cameras and entry.start_pose is None
     mocap = (
         lab.mocap.model_dump()
         if lab.mocap and entry.body
@@ -187,7 +221,7 @@ def connected(
         "marker_offset_m": entry.marker_offset_m,
         "shadow": shadow,
         "models": str(Path(models).absolute()) if models else None,
-        "thrust_linearity": vehicle and (vehicle.thrust_linearity or 0.0),
+        **_described(target, vehicle, seed),
     }
     with contextlib.ExitStack() as stack:
         uri = (
@@ -197,4 +231,6 @@ def connected(
         )
         station = stack.enter_context(contextlib.closing(Station(companion, "onboard", uri)))
         station.send("connect", connection=connection | ({"link": uri()} if uri else {}))
-        yield station, station.wait_for("connected")
+        told = station.wait_for("connected")
+        target.check_vehicle_is(told["identity"]["platform"])
+        yield station, told

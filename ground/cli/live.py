@@ -17,7 +17,7 @@ from .terminal_operator import TerminalOperator
 
 NOT_AS_PLANNED_STATUS = 1
 
-LINK_HELP = "A URI, emulated:crazyflie|px4|ardupilot, or a vehicle in the lab file."
+LINK_HELP = "A URI, emulated:crazyflie|px4|ardupilot|rover|ardurover, or a vehicle in the lab file."
 Link = Annotated[str, Option(metavar="URI", help=LINK_HELP)]
 LabFile = Annotated[
     Path | None, Option(metavar="FILE", help="The lab file.", show_default="lab.toml, if it is here")
@@ -53,7 +53,10 @@ def demo(
 
 def fly(
     trial: Annotated[
-        str, Argument(metavar="TRIAL", help="A trial file, or hover, step, lemniscate, identify or payload.")
+        str,
+        Argument(
+            metavar="TRIAL", help="A trial file, or hover, step, lemniscate, identify, payload or odometry."
+        ),
     ],
     link: Link,
     yes: Annotated[bool, Option("--yes", help="Confirm one arming. It skips no check.")] = False,
@@ -71,6 +74,14 @@ def fly(
         list[str] | None,
         Option("--set", metavar="KEY=VALUE", help="Change the trial, as in reference.speed_m_s=2."),
     ] = None,
+    observer: Annotated[
+        str | None,
+        Option(
+            metavar="NAME",
+            help="What a rover steers by: a name, FILE.onnx or FILE.py:CLASS.",
+            show_default="AEKF",
+        ),
+    ] = None,
     from_flight: Annotated[
         int, Option(metavar="N", help="Carry a sweep or its repeats on from this flight.")
     ] = 1,
@@ -82,7 +93,7 @@ def fly(
     store: options.Store = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Fly a trial, record it, and mirror it. Ctrl-C lands; a second Ctrl-C stops the motors."""
+    """Fly or drive a trial, record it, and mirror it. Ctrl-C lands; a second Ctrl-C stops the motors."""
 
     def work(_: object) -> dict:
         from ...rig.trials.trial import parse_values
@@ -95,6 +106,7 @@ def fly(
             despite_rehearsal=despite_rehearsal,
             inject=inject or (),
             values=parse_values(values or ()),
+            observer=observer,
             from_flight=from_flight,
             note=note,
             vehicle=vehicle,

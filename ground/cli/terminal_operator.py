@@ -80,10 +80,9 @@ class TerminalOperator(Operator):
             self._shown = state
             self._say(state)
         if sys.stderr.isatty():
-            parts = [
-                f"height {telemetry['position'][2]:.2f} m",
-                f"battery {telemetry['battery_fraction']:.0%}",
-            ]
+            drive, battery = telemetry.get("drive"), telemetry["battery_fraction"]
+            parts = [f"speed {drive[0]:.2f} m/s" if drive else f"height {telemetry['position'][2]:.2f} m"]
+            parts += [f"battery {battery:.0%}"] * math.isfinite(battery)
             if telemetry["wanted"]:
                 parts.append(f"error {math.dist(telemetry['wanted'], telemetry['position']):.2f} m")
             if telemetry["advice"]:

@@ -76,7 +76,8 @@ class TrialsPage(VehiclePage):
     def _entry_line(self, entry: Entry, width: int) -> Content:
         desk, count = self.day.selected, len(entry.flights)
         flying = desk and desk.flying and desk.flying.flight.entry is entry
-        state = "FLYING" if flying else minutes(entry.left_s) if entry.flights_left else "✓ done"
+        left_s = desk.campaign.left_in_s(entry) if desk else 0.0
+        state = "FLYING" if flying else minutes(left_s) if entry.flights_left else "✓ done"
         progress = f" {bar(entry.done / count, 8)} {f'{entry.done}/{count}':>7} "
         style = GOOD if flying or not entry.flights_left else MUTED
         return joined(

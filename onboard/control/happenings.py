@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from ...models.core.events import Event
 from ...rig.links.room import Room
-from .injection import INJECTED_KINDS, Injector
+from .injection import ALWAYS_OURS, INJECTED_KINDS, Injector
 from .logbook import Logbook
 
 
@@ -46,9 +46,9 @@ class Happenings:
             event = self._coming.pop(0)
             if event.kind == "note":
                 pass
-            elif self._room is not None:
+            elif self._room is not None and event.kind not in ALWAYS_OURS:
                 self._room.send({"event": event.model_dump(mode="json", exclude_none=True)})
-            elif event.kind in INJECTED_KINDS:
+            elif event.kind in INJECTED_KINDS + ALWAYS_OURS:
                 self._injector.start(now_s, event)
             else:
                 self._ask(now_s, event, instruction(event))

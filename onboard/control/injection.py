@@ -8,6 +8,7 @@ from typing import Any
 from ...models.core.events import Event, link_impairment
 
 INJECTED_KINDS = ("packet_loss", "delay", "cut_link", "freeze_mocap")
+ALWAYS_OURS = ("outage",)  # no emulator knows of landmarks
 
 
 class Injector:
@@ -20,7 +21,10 @@ class Injector:
 
     @property
     def freezes_mocap(self) -> bool:
-        return any(event.kind == "freeze_mocap" for _, event in self._started)
+        return self.lasts("freeze_mocap")
+
+    def lasts(self, kind: str) -> bool:
+        return any(event.kind == kind for _, event in self._started)
 
     def start(self, now_s: float, event: Event) -> None:
         self._started.append((now_s + (event.duration_s or math.inf), event))

@@ -1,39 +1,32 @@
 """What is written down about a live flight."""
 
 import dataclasses
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from ...logs.store import Recorder, Store
-from ...models.quadrotor.settings import OuterGains
-from ...rig.links.link import SAMPLE_LAYOUT, Link, PositionSetpoint, RateSetpoint, Sample
+from ...models.core.signals import Signal
+from ...rig.links.link import Link, PositionSetpoint, Sample
 from ...rig.safety.supervisor import Action
-from ..advisor.client import ADVICE_UNITS
+from .truth import TRUTH_LAYOUT, TRUTH_UNITS
 
-LAYOUT = SAMPLE_LAYOUT | {
+COMMON_LAYOUT = TRUTH_LAYOUT | {
     "mocap": {"position": 3, "attitude": 4},
     "reference": {"position": 3, "velocity": 3, "acceleration": 3, "heading": 1},
-    "setpoint": {"thrust": 1, "rates": 3},
     "health": {"lateness": 1, "link_quality": 1, "battery_fraction": 1},
-    "advice": dict.fromkeys(ADVICE_UNITS, 3),
 }
-# Only in a flight that is tuned online: the gains in force, and each of the tuner's updates.
-TUNING_LAYOUT = {
-    "gains": dict.fromkeys(OuterGains.widths(), 1),
-    "tuner": {"advised_gains": len(OuterGains.widths()), "expected_errors": 3, "verdict": 1, "cpu_time": 1},
-}
-TUNING_UNITS = {
-    **{
-        f"gains/{name}": units
-        for name, units in zip(OuterGains.widths(), OuterGains.column_units(), strict=True)
-    },
-    "tuner/advised_gains": ", ".join(OuterGains.column_units()),
-    "tuner/expected_errors": "m, rad, rad/s",
-    "tuner/cpu_time": "s",
-}
-UNITS = {"setpoint/rates": "rad/s", "health/lateness": "s"} | {
-    f"advice/{name}": units for name, units in ADVICE_UNITS.items()
-}
+COMMON_UNITS = TRUTH_UNITS | {"health/lateness": "s"}
+
+Row = tuple[str, Sequence[float]]  # a stream, and one sample's values
+
+
+class Pages(NamedTuple):
+    """A platform's streams, as `Recorder` takes them, and what it keeps of each action."""
+
+    layout: Mapping[str, Mapping[str, int]]
+    units: Mapping[str, str]
+    constants: Mapping[str, Mapping[str, Signal]]
+    command_row: Callable[[Action], Row | None]
 
 
 class Logbook:
@@ -46,10 +39,9 @@ class Logbook:
         attributes: Mapping[str, Any],
         link: Link,
         start_s: float,
-        latent_size: int,
-        tuned: bool = False,
+        pages: Pages,
     ) -> None:
-        self.start_s, self._link = start_s, link
+        self.start_s, self._link, self._command_row = start_s, link, pages.command_row
         described = {
             "kind": "live",
             "parent": None,
@@ -57,9 +49,14 @@ class Logbook:
             "clock_start_s": start_s,  # the run's time zero, on the clock that `vehicle_clock` maps to
             "autopilot": dataclasses.asdict(link.identity),
         }
-        layout = LAYOUT | ({"shadow": {"latent": latent_size}} if latent_size else {})
-        layout |= TUNING_LAYOUT if tuned else {}
-        self.recorder = Recorder(store, run, {**attributes, **described}, layout, units=UNITS | TUNING_UNITS)
+        self.recorder = Recorder(
+            store,
+            run,
+            {**attributes, **described},
+            pages.layout,
+            units=pages.units,
+            constants=pages.constants,
+        )
 
     def add(self, stream: str, time_s: float, values: Sequence[float]) -> None:
         self.recorder.add(stream, time_s - self.start_s, values)
@@ -75,8 +72,8 @@ class Logbook:
                 now_s,
                 (*wanted.position, *wanted.velocity, *wanted.acceleration, wanted.heading_rad),
             )
-        if isinstance(action, RateSetpoint):
-            self.add("setpoint", now_s, (action.thrust, *action.rates_rad_s))
+        if row := self._command_row(action):
+            self.add(row[0], now_s, row[1])
 
     def event(self, now_s: float, kind: str, **details: Any) -> None:
         self.recorder.event(now_s - self.start_s, kind, **details)

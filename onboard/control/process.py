@@ -1,19 +1,23 @@
 """`mirrorrig onboard`: a session on standard input and output, in real time."""
 
+import functools
 import gc
+import os
 import signal
 import sys
 
 from ...models.core.clock import RealClock
 from ..channel import standard_channel
+from .rover.guard import guard_wheels
 from .session import Session
 
 SWITCH_INTERVAL_S = 0.0002  # how long another thread may keep the loop waiting
 
 
 def serve() -> None:
+    ground_fd = os.dup(1)
     channel = standard_channel()
-    session = Session(channel, RealClock())
+    session = Session(channel, RealClock(), start_guard=functools.partial(guard_wheels, ground_fd))
     interruptions = []
 
     def on_signal(number: int, _: object) -> None:

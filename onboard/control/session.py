@@ -4,27 +4,23 @@ import dataclasses
 import math
 import traceback
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, Protocol
 
 from pydantic import ValidationError
 
-from ...logs.store import Store
 from ...models.core.clock import Clock
 from ...models.core.errors import InputError
-from ...models.core.toml_files import Table, describe_invalid
-from ...models.networks.network import SHIPPED
-from ...rig.links.link import Link, Vector
-from ...rig.links.mocap import Mocap, MocapSystem, open_mocap
+from ...models.core.toml_files import describe_invalid
+from ...rig.links.link import Link
 from ...rig.links.schemes import link_for
-from ...rig.safety.fence import Fence
+from ...rig.links.stop_order import StopOrder
 from ...rig.safety.supervisor import State
 from ..channel import PROTOCOL_VERSION, Message
-from .plan import Orders, Plan
-from .senses import Senses
-from .shadow import Shadow
+from ..guard import Guarding
+from .plan import Orders
+from .platform import Connection, Host, Platform, platform_for
 from .sortie import Sortie
-from .telemetry import placement, telemetry
+from .telemetry import telemetry
 
 TICK_S = 0.01
 TELEMETRY_EVERY_TICKS = 10
@@ -40,36 +36,20 @@ class Ground(Protocol):
     def receive(self) -> list[Message]: ...
 
 
-class Connection(Table):
-    link: str
-    store: str
-    fence: Fence | None = None
-    mocap: MocapSystem | None = None
-    body: str = ""
-    marker_offset_m: Vector = (0.0, 0.0, 0.0)
-    thrust_linearity: float | None = None  # the vehicle file's
-    shadow: bool = True
-    models: str | None = None
-
-
-@dataclasses.dataclass
-class _Connected:
-    settings: Connection
-    link: Link
-    mocap: Mocap | None
-    senses: Senses
-
-
 class Session:
     """Runs until the ground station has gone and no motor is ours to mind."""
 
     def __init__(
-        self, ground: Ground, clock: Clock, make_link: Callable[[str, Clock], Link] = link_for
+        self,
+        ground: Ground,
+        clock: Clock,
+        make_link: Callable[..., Link] = link_for,
+        start_guard: Callable[[StopOrder], Guarding] | None = None,
     ) -> None:
         self.sortie: Sortie | None = None
         self._ground, self._clock, self._make_link = ground, clock, make_link
-        self._connected: _Connected | None = None
-        self._shadow: Shadow | None = None
+        self._connected: Platform | None = None
+        self._host = Host(clock, ground.send, start_guard)
         self._signalled: list[Message] = []
         self._heard_s = -math.inf
         self._leaving = False
@@ -112,18 +92,14 @@ class Session:
         return self.sortie is not None or not self._leaving
 
     def close(self) -> None:
-        if self._shadow:
-            self._shadow.advisor.close()
         if self._connected:
-            self._connected.link.close()
-            if self._connected.mocap:
-                self._connected.mocap.source.close()
-        self._connected = self._shadow = None
+            self._connected.close()
+        self._connected = None
 
-    def _fly(self, connected: _Connected, lateness_s: float) -> None:
+    def _fly(self, connected: Platform, lateness_s: float) -> None:
         sortie = self.sortie
         if sortie is None:
-            connected.senses.poll()
+            connected.rest()
         else:
             try:
                 sortie.tick(lateness_s)
@@ -138,8 +114,8 @@ class Session:
         if self._ticks % TELEMETRY_EVERY_TICKS == 0:
             self._guarded(lambda: self._send_telemetry(connected))
 
-    def _send_telemetry(self, connected: _Connected) -> None:
-        told = telemetry(connected.link, connected.senses, self.sortie, self._clock.now_s())
+    def _send_telemetry(self, connected: Platform) -> None:
+        told = telemetry(connected, self.sortie, self._clock.now_s())
         self._ground.send("telemetry", droppable=True, lateness_s=self._worst_lateness_s, **told)
         self._worst_lateness_s = 0.0
 
@@ -204,29 +180,22 @@ class Session:
         if message.get("run") != sortie.plan.orders.run or self._leaving or not sortie.confirm():
             problems = [f"{each.name}: {each.problem}" for each in sortie.checks() if not each.ok]
             raise InputError(" ".join(["not armed.", *problems]))
-        self._ground.send("placed", **placement(sortie.plan, self._link_first().senses.view.position))
+        fence = sortie.plan.fence(self._link_first().senses.view.position)
+        self._ground.send("placed", **sortie.placement(), fence=fence.model_dump(mode="json"))
 
     def _connect(self, message: Message) -> None:
         self.close()
         self.sortie = None
         settings = Connection.model_validate(message.get("connection"))
-        link, mocap = self._make_link(settings.link, self._clock), None
+        opened = link = self._make_link(settings.link, self._clock, **settings.link_options)
         try:
-            if settings.shadow:
-                self._shadow = Shadow(Path(settings.models or SHIPPED), settings.thrust_linearity)
             link.open(with_mocap=settings.mocap is not None)
-            if settings.mocap is not None:
-                mocap = open_mocap(
-                    settings.mocap,
-                    settings.body,
-                    settings.marker_offset_m,
-                    self._clock,
-                    link.identity.emulator_port,
-                )
+            opened = platform = platform_for(settings, link, self._host)
+            platform.open()
         except BaseException:
-            link.close()
+            opened.close()
             raise
-        self._connected = _Connected(settings, link, mocap, Senses(link, mocap, self._clock))
+        self._connected = platform
         self._describe(link)
 
     def _describe(self, link: Link) -> None:
@@ -238,7 +207,7 @@ class Session:
             "connected", **described, wrong_settings=[each._asdict() for each in link.wrong_settings()]
         )
 
-    def _link_first(self) -> _Connected:
+    def _link_first(self) -> Platform:
         if self._connected is None:
             raise InputError("not connected. Send connect first.")
         return self._connected
@@ -252,20 +221,4 @@ class Session:
         self._describe(link)
 
     def _prepare(self, message: Message) -> None:
-        connected = self._link_first()
-        settings = connected.settings
-        plan = Plan(
-            Orders.model_validate(message.get("orders")),
-            connected.link,
-            settings.fence,
-            settings.thrust_linearity,
-        )
-        self.sortie = Sortie(
-            plan,
-            connected.link,
-            connected.senses,
-            self._clock,
-            Store(settings.store),
-            self._shadow,
-            self._ground.send,
-        )
+        self.sortie = self._link_first().sortie(Orders.model_validate(message.get("orders")))

@@ -1,74 +1,97 @@
 """One flight, a tick at a time: from waiting for the go-ahead to motors off."""
 
-import math
 import traceback
+from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from ...logs.store import Store
 from ...models.core.clock import Clock
 from ...models.core.errors import InputError
-from ...rig.links.link import Link, PositionSetpoint, RateSetpoint, Sample, Setpoint
+from ...rig.links.link import Link, PositionSetpoint, Sample
 from ...rig.links.room import Room
-from ...rig.safety.checks import Check, vehicle_checks
-from ...rig.safety.supervisor import POWERED, Action, Order, State, Supervisor
-from ...rig.safety.view import heading_rad
-from ..advisor.client import ADVICE_UNITS
+from ...rig.safety.checks import Check
+from ...rig.safety.supervisor import Action, Order, Proposal, State, Supervisor
 from ..channel import Message
 from .happenings import Happenings
-from .logbook import Logbook
+from .logbook import Logbook, Pages
 from .plan import Plan
 from .senses import Senses
-from .shadow import Shadow
-from .tuning import Tuning
+from .truth import Truth
 
 LEAD_IN_S = 0.5  # of rest, kept from before the go-ahead
-FRESH_S = 0.05
 LINK_NOTED_EVERY_TICKS = 200
-SHADOW_ABOVE_M = 0.05
-WATCHED = (State.HOVERING, State.TRIAL, State.HOLDING)  # near the ground no model holds
+
+PlanT = TypeVar("PlanT", bound=Plan)
+SupervisorT = TypeVar("SupervisorT", bound=Supervisor)
 
 
-class Sortie:
-    def __init__(
-        self,
-        plan: Plan,
-        link: Link,
-        senses: Senses,
-        clock: Clock,
-        store: Store,
-        shadow: Shadow | None,
-        tell: Callable[..., None],
-    ) -> None:
-        self.plan = plan
-        self.supervisor = Supervisor(plan.trial.height_m)
+class Surroundings(NamedTuple):
+    """What all the flights of one connection share."""
+
+    link: Link
+    senses: Senses
+    clock: Clock
+    store: Store
+    tell: Callable[..., None]
+    vehicle_checks: Callable[[], list[Check]]
+
+
+class Sortie(ABC, Generic[PlanT, SupervisorT]):
+    def __init__(self, plan: PlanT, supervisor: SupervisorT, surroundings: Surroundings) -> None:
+        self.plan, self.supervisor = plan, supervisor
         self.logbook: Logbook | None = None
         self.happenings: Happenings | None = None
         self.wanted: PositionSetpoint | None = None
-        self.advice: Message | None = None
-        self.tuning: Tuning | None = None
-        self._link, self._senses, self._clock, self._store, self._shadow, self._tell = (
-            link,
-            senses,
-            clock,
-            store,
-            shadow,
-            tell,
-        )
+        self._link, self._senses, self._clock, self._store, self._tell, self._vehicle_checks = surroundings
+        self._truth: Truth | None = None
         self._lead_in: deque[Sample] = deque(maxlen=1000)
-        self._ticked_s = self._trial_from_s = clock.now_s()
-        self._state, self._ticks, self._ground_m = State.IDLE, 0, 0.0
-        self._trial_ran_through, self._watched = False, True
-        if shadow:
-            shadow.advisor.expect(plan.orders.run, plan.trial)
+        self._ticked_s = self._trial_from_s = self._clock.now_s()
+        self._state, self._ticks, self._trial_ran_through = State.IDLE, 0, False
+
+    @property
+    @abstractmethod
+    def duration_s(self) -> float:
+        """Of the trial itself."""
+
+    @abstractmethod
+    def placement(self) -> Message:
+        """Where the `path`, and whatever else is to be drawn, lies in the room."""
+
+    @abstractmethod
+    def news(self, now_s: float) -> Message:
+        """The platform's own telemetry, once armed."""
+
+    @abstractmethod
+    def _place(self) -> tuple[Message, Pages]:
+        """Lay the path from where the vehicle stands. Returns the run's own attributes and streams."""
+
+    @abstractmethod
+    def _begin(self, logbook: Logbook) -> None:
+        """Recording has begun, and arming comes next."""
+
+    @abstractmethod
+    def _command(self, now_s: float, trial_s: float) -> Proposal:
+        """The experimental controller."""
+
+    @abstractmethod
+    def _wanted(self, trial_s: float) -> PositionSetpoint:
+        """Where it should be."""
+
+    @abstractmethod
+    def _carry_on(self, now_s: float, logbook: Logbook, samples: list[Sample], action: Action) -> None:
+        """The platform's own work, after the tick's command has gone out."""
+
+    @abstractmethod
+    def _outcome(self) -> Message:
+        """What was measured on the way."""
 
     def trial_s(self, now_s: float) -> float | None:
         return now_s - self._trial_from_s if self.supervisor.state is State.TRIAL else None
 
     def checks(self) -> list[Check]:
-        view = self._senses.view
-        return vehicle_checks(view, self._link.wrong_settings()) + self.plan.checks(view)
+        return self._vehicle_checks() + self.plan.checks(self._senses.view)
 
     def confirm(self) -> bool:
         """Start recording and arm, if every check passes at this moment."""
@@ -79,31 +102,24 @@ class Sortie:
         ):
             return False
         view, link, orders = self._senses.view, self._link, self.plan.orders
-        self._ground_m = view.position[2]
-        self.plan.place(view.position, heading_rad(view.attitude))
+        own, pages = self._place()
         fence = self.plan.fence(view.position)
-        attributes = orders.attributes | {
-            "trial": orders.trial.model_dump(mode="json", exclude_none=True),
-            "fence": fence.model_dump(mode="json"),
-        }
-        if self._shadow:
-            self._shadow.reset()
-            attributes["model_hashes"] = self._shadow.hashes
-        latent_size = self._shadow.latent_size if self._shadow else 0
-        self.logbook = Logbook(
-            self._store,
-            orders.run,
-            attributes,
-            link,
-            self._clock.now_s() - LEAD_IN_S,
-            latent_size,
-            orders.trial.tunes_online,
+        attributes = (
+            orders.attributes
+            | own
+            | {
+                "trial": orders.trial.model_dump(mode="json", exclude_none=True),
+                "fence": fence.model_dump(mode="json"),
+            }
         )
-        if orders.trial.tunes_online:
-            advisor = self._shadow and self._shadow.advisor
-            self.tuning = Tuning(orders.run, orders.trial.outer_gains(), self.logbook, advisor)
+        self.logbook = Logbook(
+            self._store, orders.run, attributes, link, self._clock.now_s() - LEAD_IN_S, pages
+        )
+        self._begin(self.logbook)
         self.logbook.add_samples(self._lead_in)
-        room = None if link.identity.emulator_port is None else Room(link.identity.emulator_port)
+        room = None
+        if (port := link.identity.emulator_port) is not None:
+            room, self._truth = Room(port), Truth(port, self.logbook)
         self.happenings = Happenings(
             orders.trial.events,
             room,
@@ -128,13 +144,13 @@ class Sortie:
         except Exception as error:
             self.survive(error)
 
-    def _propose(self, now_s: float) -> Setpoint | None:
+    def _propose(self, now_s: float) -> Proposal:
         trial_s = now_s - self._trial_from_s
-        if trial_s >= self.plan.reference.duration_s:
+        if trial_s >= self.duration_s:
             self._trial_ran_through = True
             self.supervisor.land()
         try:
-            return self.plan.command(trial_s, self._senses.view, self.supervisor.hover_thrust or math.nan)
+            return self._command(now_s, trial_s)
         except Exception:  # no proposal is a bad output, and the supervisor holds
             traceback.print_exc()
             return None
@@ -168,60 +184,27 @@ class Sortie:
             self._lead_in.extend(samples)
             return
         logbook.add_samples(samples)
+        if self._truth:
+            self._truth.tick(now_s)
         logbook.add("health", now_s, (lateness_s, view.status.quality, view.battery_fraction))
         if state is not self._state:
             self._state = state
             logbook.event(now_s, "state", state=str(state), reasons=list(self.supervisor.reasons))
         self.wanted = action if isinstance(action, PositionSetpoint) else None
         if state is State.TRIAL:
-            self.wanted = self.plan.wanted(self.plan.sample_at(now_s - self._trial_from_s))
+            self.wanted = self._wanted(now_s - self._trial_from_s)
             self.happenings.tick(now_s, now_s - self._trial_from_s)
         logbook.add_command(now_s, self.wanted, action)
         if self._ticks % LINK_NOTED_EVERY_TICKS == 0:
             logbook.note_link()
         self._ticks += 1
-        if self._shadow:
-            self._watch(
-                now_s,
-                self._shadow,
-                logbook,
-                state in POWERED and view.position[2] - self._ground_m > SHADOW_ABOVE_M,
-            )
-        if self.tuning and self.wanted and state is State.TRIAL and isinstance(action, RateSetpoint):
-            gains = self.tuning.tick(now_s, self._senses, samples, self.wanted, action)
-            if gains is not None:
-                self.plan.set_gains(gains)
-
-    def _watch(self, now_s: float, shadow: Shadow, logbook: Logbook, airborne: bool) -> None:
-        senses = self._senses
-        imu, motors = (
-            senses.newest[name].values if airborne and senses.age_s(name, now_s) <= FRESH_S else None
-            for name in ("imu", "motors")
-        )
-        if (latent := shadow.step(now_s, imu, motors and motors[:4], self.trial_s(now_s))) is not None:
-            logbook.add("shadow", now_s, latent)
-        if shadow.advisor.ended and self._watched and self.supervisor.state in WATCHED:
-            self._watched = False
-            self._alarm(
-                logbook, now_s, "the advisor process has ended, so nothing is decoded, tuned or watched"
-            )
-        for message in shadow.advisor.advice(now_s):
-            if message["type"] == "advice":
-                self.advice = message
-                intervals = [value for name in ADVICE_UNITS for value in message["intervals"][name]]
-                logbook.add("advice", message["time_s"], intervals)
-            elif message["type"] == "gains" and self.tuning:
-                self.tuning.hear(message)
-            elif message["type"] == "alarm" and self.supervisor.state in WATCHED:
-                self._alarm(logbook, message["time_s"], message["cause"])
-
-    def _alarm(self, logbook: Logbook, time_s: float, cause: str) -> None:
-        logbook.event(time_s, "alarm", text=cause)
-        self._tell("alarm", cause=cause)
+        self._carry_on(now_s, logbook, samples, action)
 
     def finish(self) -> dict[str, Any]:
         """Close the run, once the supervisor is done. Returns how it went."""
         supervisor = self.supervisor
+        if self._truth:
+            self._truth.close()
         if self.happenings is not None:
             self.happenings.end()
             supervisor.reasons += [
@@ -229,7 +212,7 @@ class Sortie:
             ]
         outcome = {
             "reasons": supervisor.reasons,
-            "hover_thrust": supervisor.hover_thrust,
+            **self._outcome(),
             "stop_confirmed": supervisor.stop_confirmed,
         }
         status = "complete" if self._trial_ran_through and not supervisor.reasons else "aborted"

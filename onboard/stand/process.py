@@ -11,7 +11,8 @@ from ...models.core.clock import Clock, RealClock
 from ...models.core.errors import InputError
 from ..channel import PROTOCOL_VERSION, Channel, standard_channel
 from ..control.session import TICK_S
-from .session import Guard, StandOrders, StandSession
+from ..guard import Guard
+from .session import StandOrders, StandSession
 
 OTHER_RELEASE = "the two ends run different releases of mirrorrig. Install the same on both."
 
@@ -61,4 +62,4 @@ def _await_orders(channel: Channel) -> StandOrders | None:
 def _start_guard(ground_fd: int, uri: str, request: bytes) -> Guard:
     from . import guard  # it brings cflib
 
-    return guard.Guard(uri, request, ground_fd)
+    return guard.guard_override(uri, request, ground_fd)

@@ -5,7 +5,6 @@ import dataclasses
 import json
 import math
 from collections.abc import Callable
-from typing import Protocol
 
 from ...logs.store import Recorder, Store
 from ...models.core.clock import Clock, wait_for
@@ -18,8 +17,9 @@ from ...rig.links.schemes import link_for
 from ...rig.safety.checks import Check, check
 from ...rig.trials.stand_trial import StandTrial
 from ..channel import PROTOCOL_VERSION, Message
-from ..control.senses import Senses
+from ..control.flight.senses import FlightSenses
 from ..control.session import TELEMETRY_EVERY_TICKS, TICK_S, Ground
+from ..guard import Guarding
 from .sweep import Sweep
 from .watch import SILENT_S, StandWatch, stand_checks
 
@@ -28,12 +28,6 @@ LAYOUT = {name: SAMPLE_LAYOUT[name] for name in ("motors", "battery")} | {STREAM
 UNITS = {f"{STREAM}/{name}": unit for name, unit in SI_UNITS.items()}
 CLAMP_WITHIN_S = 3.0
 LAST_RESORT_TICKS = 100
-
-
-class Guard(Protocol):
-    def beat(self, motors_may_turn: bool) -> bool: ...
-
-    def leave(self, motors_are_off: bool, close_link: Callable[[], None]) -> None: ...
 
 
 class StandOrders(Table):
@@ -53,7 +47,7 @@ class StandSession:
         orders: StandOrders,
         ground: Ground,
         clock: Clock,
-        start_guard: Callable[[str, bytes], Guard],
+        start_guard: Callable[[str, bytes], Guarding],
         make_link: Callable[[str, Clock], Link] = link_for,
     ) -> None:
         self.sweep: Sweep | None = None
@@ -68,7 +62,7 @@ class StandSession:
             port = link.identity.emulator_port
             self._room = opened.enter_context(contextlib.closing(Room(port))) if port else None
             self._cell = opened.enter_context(contextlib.closing(LoadCell(self._cell_settings(), clock)))
-            self._senses, self._watch = Senses(link, None, clock), StandWatch(self._cell)
+            self._senses, self._watch = FlightSenses(link, None, clock), StandWatch(self._cell)
             request = link.motor_test.clearing_request
             self._guard = start_guard(orders.link, request) if request else None
             self._opened = opened.pop_all()

@@ -18,6 +18,8 @@ STILL_WITHIN_M_S = 0.2
 MOCAP_WITHIN_M = 0.15
 HEADING_WITHIN_RAD = math.radians(20)
 
+Condition = tuple[bool, str]  # whether it holds, and the problem if not
+
 
 class Check(NamedTuple):
     name: str
@@ -25,7 +27,7 @@ class Check(NamedTuple):
     problem: str  # the cause and the fix; empty when all is well
 
 
-def check(name: str, *conditions: tuple[bool, str]) -> Check:
+def check(name: str, *conditions: Condition) -> Check:
     """The first condition that does not hold names the problem. A NaN holds none."""
     problem = next((problem for holds, problem in conditions if not holds), "")
     return Check(name, not problem, problem)
@@ -38,15 +40,13 @@ def describe_settings(settings: Sequence[Setting]) -> str:
     )
 
 
-def vehicle_checks(view: View, wrong_settings: Sequence[Setting]) -> list[Check]:
+def link_checks(view: View, wrong_settings: Sequence[Setting], arriving: Condition) -> list[Check]:
+    """Those of every platform."""
     status = view.status
-    checks = [
+    return [
         check(
             "link",
-            (
-                max(view.state_age_s, view.imu_age_s) <= STATE_TIMEOUT_S,
-                "state and IMU are not arriving. Check the power, the radio or the cable.",
-            ),
+            arriving,
             (
                 not status.quality < LEAST_QUALITY,
                 f"only {status.quality:.0%} of packets arrive. Move the radio closer, or change its channel.",
@@ -69,6 +69,12 @@ def vehicle_checks(view: View, wrong_settings: Sequence[Setting]) -> list[Check]
             (not status.obstacles, " ".join(status.obstacles)),
         ),
     ]
+
+
+def vehicle_checks(view: View, wrong_settings: Sequence[Setting]) -> list[Check]:
+    status, arriving = view.status, max(view.state_age_s, view.imu_age_s) <= STATE_TIMEOUT_S
+    silent = "state and IMU are not arriving. Check the power, the radio or the cable."
+    checks = link_checks(view, wrong_settings, (arriving, silent))
     if view.mocap_age_s is not None:
         checks.append(mocap_check(view, view.mocap_age_s))
     return [
@@ -101,19 +107,25 @@ def vehicle_checks(view: View, wrong_settings: Sequence[Setting]) -> list[Check]
     ]
 
 
-def mocap_check(view: View, age_s: float) -> Check:
-    apart_m = math.dist(view.mocap_position, view.position)
-    turned_rad = abs(math.remainder(heading_rad(view.mocap_attitude) - heading_rad(view.attitude), math.tau))
-    return check(
-        "motion capture",
+def seen_level(view: View, seen: bool) -> list[Condition]:
+    return [
         (
-            age_s <= MOCAP_GAP_S,
+            seen,
             "it does not see the vehicle, or sends one frozen pose. Check the body's name and its markers.",
         ),
         (
             uprightness(view.mocap_attitude) >= math.cos(LEVEL_WITHIN_RAD),
             "it sees the vehicle tilted. Check up_axis, and define the body while it stands level.",
         ),
+    ]
+
+
+def mocap_check(view: View, age_s: float) -> Check:
+    apart_m = math.dist(view.mocap_position, view.position)
+    turned_rad = abs(math.remainder(heading_rad(view.mocap_attitude) - heading_rad(view.attitude), math.tau))
+    return check(
+        "motion capture",
+        *seen_level(view, age_s <= MOCAP_GAP_S),
         (
             apart_m <= MOCAP_WITHIN_M,
             f"the vehicle's estimate is {apart_m:.2f} m from it. "

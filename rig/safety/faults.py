@@ -3,7 +3,7 @@
 import math
 from enum import Enum, IntEnum
 
-from ..links.link import LevelSetpoint, PositionSetpoint, RateSetpoint, Setpoint
+from ..links.link import PositionSetpoint, RateSetpoint
 from .fence import Fence
 from .view import View, uprightness
 
@@ -31,16 +31,20 @@ class Response(IntEnum):
 
 class Fault(Enum):
     NEAR_FENCE = "it was about to cross the fence", Response.HOLD
+    RUN_ON = "it came so near the fence that a cut cable would have carried it across", Response.HOLD
     STEEP_TILT = "it tilted too far", Response.HOLD
     STALE_STATE = "its state stopped arriving, or came late", Response.HOLD
     MOCAP_GAP = "motion capture lost it, or froze", Response.HOLD
     SHAKY_ESTIMATE = "its position estimate faltered", Response.HOLD
     BAD_OUTPUT = "the controller gave an impossible command", Response.HOLD
     LATE_OUTPUT = "the controller was late", Response.HOLD
+    FELL_BACK = "the policy handed back to the stock controller", Response.HOLD
     LOW_BATTERY = "the battery is low", Response.LAND
     SILENT_GROUND = "the ground station went quiet", Response.LAND
     RECORDER_FAILED = "the run could not be written", Response.LAND
     NO_LIFT = "it could not reach or keep its height", Response.LAND
+    UNGUARDED = "the guard process stopped answering", Response.LAND
+    WAYWARD_WHEELS = "its wheels were blocked, or did not turn as they were told", Response.LAND
     MOCAP_LOST = "motion capture did not come back", Response.DESCEND
     BAD_ESTIMATE = "its position estimate failed, or left motion capture", Response.DESCEND
     STUCK_ALOFT = "it did not come down when told to", Response.DESCEND
@@ -52,20 +56,27 @@ class Fault(Enum):
         self.cause, self.response = cause, response
 
 
-# What ends in a blind descent or a cut must last this long, so that one bad sample cannot bring it on.
-PATIENCE_S = {Fault.BAD_ESTIMATE: 0.3, Fault.FAR_OUTSIDE: 0.08}
+# These must last this long, so that one bad sample, or wheels that are gathering speed, cannot bring them on.
+PATIENCE_S = {Fault.BAD_ESTIMATE: 0.3, Fault.FAR_OUTSIDE: 0.08, Fault.WAYWARD_WHEELS: 1.5}
+
+
+def common_health(view: View) -> dict[Fault, bool]:
+    """For each fault that is judged alike on every platform, whether the vehicle is free of it."""
+    return {
+        Fault.SILENT_GROUND: view.ground_age_s <= GROUND_TIMEOUT_S,
+        Fault.RECORDER_FAILED: not view.recorder_failed,
+        Fault.DISARMED: view.status.armed,
+    }
 
 
 def flight_faults(view: View, fence: Fence) -> set[Fault]:
     """Name what is wrong with the vehicle and its surroundings. The supervisor chooses what to do."""
     # Each test says what is healthy, so a NaN fails it.
-    healthy = {
+    healthy = common_health(view) | {
         Fault.STALE_STATE: view.state_age_s <= STATE_TIMEOUT_S,
         Fault.LOW_BATTERY: view.battery_fraction > LOW_BATTERY_FRACTION,
-        Fault.SILENT_GROUND: view.ground_age_s <= GROUND_TIMEOUT_S,
-        Fault.RECORDER_FAILED: not view.recorder_failed,
+        Fault.FELL_BACK: not view.status.fell_back,
         Fault.BAD_ESTIMATE: math.isfinite(sum(view.position) + sum(view.velocity) + sum(view.attitude)),
-        Fault.DISARMED: view.status.armed,
     }
     position, trusted = view.position, view.status.position_valid
     if view.mocap_age_s is not None:
@@ -88,7 +99,7 @@ def flight_faults(view: View, fence: Fence) -> set[Fault]:
     return {fault for fault, ok in healthy.items() if not ok}
 
 
-def output_faults(proposal: Setpoint | None, age_s: float, fence: Fence) -> set[Fault]:
+def output_faults(proposal: object, age_s: float, fence: Fence) -> set[Fault]:
     """Judge the experimental controller's command, without trusting the controller."""
     match proposal:
         case PositionSetpoint(position, heading, velocity, acceleration):
@@ -97,7 +108,7 @@ def output_faults(proposal: Setpoint | None, age_s: float, fence: Fence) -> set[
             )
         case RateSetpoint(thrust, rates):
             sound = 0 <= thrust <= 1 and all(abs(rate) <= FASTEST_RATE_RAD_S for rate in rates)
-        case LevelSetpoint() | None:
+        case _:
             sound = False
     healthy = {Fault.BAD_OUTPUT: sound, Fault.LATE_OUTPUT: age_s <= OUTPUT_TIMEOUT_S}
     return {fault for fault, ok in healthy.items() if not ok}

@@ -34,10 +34,17 @@ class Fence(Table):
 
     def beyond_m(self, position: Vector) -> float:
         """How far outside a point is: negative inside, and infinite for NaN."""
-        x, y, z = position
-        if not math.isfinite(x + y + z):
+        height_m = position[2]
+        return (
+            max(self.beside_m(position), height_m - self.ceiling_m) if math.isfinite(height_m) else math.inf
+        )
+
+    def beside_m(self, position: Vector) -> float:
+        """The same, by the sides alone."""
+        x, y, _ = position
+        if not math.isfinite(x + y):
             return math.inf
-        return max(self.x_m[0] - x, x - self.x_m[1], self.y_m[0] - y, y - self.y_m[1], z - self.ceiling_m)
+        return max(self.x_m[0] - x, x - self.x_m[1], self.y_m[0] - y, y - self.y_m[1])
 
     def nearest_inside(self, position: Vector, margin_m: float) -> Vector:
         x, y = (

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 from ..links.link import Quaternion, Status, Vector
 
@@ -37,6 +38,9 @@ class View:
             + 2 * (y * z + w * x) * self.accel[1]
             + uprightness(self.attitude) * self.accel[2]
         )
+
+
+ViewT = TypeVar("ViewT", bound=View)
 
 
 def uprightness(attitude: Quaternion) -> float:

@@ -1,15 +1,29 @@
 """Lab files: the room's fence, motion capture and thrust stand, and how to reach each vehicle."""
 
 from pathlib import Path
-from typing import Self
+from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
 from ...models.core.toml_files import Table, read_toml
+from ...models.rover.streams import MOST_LANDMARKS
 from ..links.link import Vector
 from ..links.load_cell import LoadCellSettings
 from ..links.mocap import MocapSystem
 from ..safety.fence import Fence
+
+# Each landmark's number, with its x and y in the world frame.
+Landmarks = Annotated[
+    dict[Annotated[int, Field(ge=0, le=10**9)], tuple[float, float]], Field(max_length=MOST_LANDMARKS)
+]
+
+
+class StartPose(Table):
+    """The mark that a rover is put on before each drive, where no motion capture sees it."""
+
+    x_m: float
+    y_m: float
+    heading_deg: float = Field(ge=-360, le=360)  # from +x towards +y
 
 
 class LabVehicle(Table):
@@ -25,6 +39,9 @@ class LabVehicle(Table):
     ssh_command: str = "mirrorrig"
     ssh_options: tuple[str, ...] = ()
     ssh_store: str | None = None
+    protocol: str | None = None  # a serial rover's own, as FILE.py:CLASS, relative to the lab file
+    sightings: int | str | None = None  # the UDP port on loopback, or ADDRESS:PORT, that they are sent to
+    start_pose: StartPose | None = None
 
     @model_validator(mode="after")
     def _offset_is_in_metres(self) -> Self:
@@ -40,6 +57,7 @@ class Lab(Table):
     fence: Fence | None = None
     mocap: MocapSystem | None = None
     stand: LoadCellSettings | None = None
+    landmarks: Landmarks = Field(default_factory=dict)
     vehicles: dict[str, LabVehicle] = Field(default_factory=dict)
 
     @model_validator(mode="after")
@@ -55,13 +73,24 @@ class Lab(Table):
             raise ValueError("a vehicle names a motion-capture body, but there is no [mocap] table; add one")
         return self
 
+    @model_validator(mode="after")
+    def _sightings_have_a_map(self) -> Self:
+        if not self.landmarks and any(each.sightings is not None for each in self.vehicles.values()):
+            raise ValueError("a vehicle takes sightings, but there is no [landmarks] table; add one")
+        return self
+
 
 def load_lab(path: Path) -> Lab:
     lab = read_toml(path, Lab)
-    vehicles = {
-        name: each.model_copy(update={"vehicle": str(path.parent / each.vehicle)})
-        if each.vehicle and each.vehicle.lower().endswith(".toml")
-        else each
-        for name, each in lab.vehicles.items()
-    }
+    vehicles = {name: _seen_from(path.parent, each) for name, each in lab.vehicles.items()}
     return lab.model_copy(update={"vehicles": vehicles})
+
+
+def _seen_from(folder: Path, entry: LabVehicle) -> LabVehicle:
+    """A companion's protocol is a file there, and is left as it is written."""
+    paths = {}
+    if entry.vehicle and entry.vehicle.lower().endswith(".toml"):
+        paths["vehicle"] = str(folder / entry.vehicle)
+    if entry.protocol and not entry.ssh:
+        paths["protocol"] = str(folder / Path(entry.protocol).expanduser())
+    return entry.model_copy(update=paths)

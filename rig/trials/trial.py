@@ -1,5 +1,6 @@
 """Trial files: what to fly, how, and what to do to the vehicle on the way."""
 
+import contextlib
 import itertools
 import math
 import tomllib
@@ -11,7 +12,7 @@ from pydantic import Field, ValidationError, model_validator
 
 from ...models.core import references
 from ...models.core.errors import InputError
-from ...models.core.events import Event
+from ...models.core.events import QUADROTOR_KINDS, ROVER_KINDS, Event
 from ...models.core.references import Reference
 from ...models.core.toml_files import AnyCase, Table, describe_invalid, find_file, read_toml
 from ...models.ensemble.tuning.gains import GAIN_SETS
@@ -21,7 +22,12 @@ from . import bundled
 BUNDLED = Path(bundled.__file__).parent
 MOST_FLIGHTS = 1000
 LOWEST_PATH_M = 0.25
-HARMLESS_EVENTS = ("payload", "note", "wind", "push")
+SMALLEST_PATH_M = 0.2
+HARMLESS_EVENTS = ("payload", "note", "wind", "push", "outage")
+ROVER_SHAPES = ("lemniscate", "excitation")
+EMULATED_EVENTS = {"line_noise", "reset_board"}
+OBSERVER_KEY = "rover.observer"
+FLIGHT_KEYS = {"control", "inner_loop", "gain_set", "gains", "tuning"}
 
 
 class Shape(Table):
@@ -58,6 +64,18 @@ class Gains(Table):
         )
 
 
+class Driving(Table):
+    """What only a rover reads. Lengths and the speed that are left out scale with the path."""
+
+    observer: str = Field(default="AEKF", min_length=1, max_length=1000)  # a name, or a user's own file
+    size_m: float | None = Field(default=None, ge=SMALLEST_PATH_M, le=100)  # half the lemniscate's length
+    speed_m_s: float | None = Field(default=None, ge=0.02, le=3)
+    landmarks: int = Field(default=6, ge=0, le=8)  # of the study's eight, where the lab has no map
+    sensor_range_m: float | None = Field(default=None, gt=0, le=1000)  # of sightings made from motion capture
+    range_noise_m: float | None = Field(default=None, gt=0, le=10)
+    bearing_noise_rad: float = Field(default=0.06, gt=0, le=1)
+
+
 class Trial(Table):
     """Events count their time from the start of the reference."""
 
@@ -71,6 +89,7 @@ class Trial(Table):
     gain_set: Annotated[Literal["default", "naive", "baseline", "tuned"], AnyCase] = "default"
     gains: Gains = Gains()
     tuning: Annotated[Literal["off", "online"], AnyCase] = "off"
+    rover: Driving | None = None
     events: tuple[Event, ...] = Field(default=(), max_length=1000)
     repeats: int = Field(default=1, ge=1)
     sweep: dict[str, Any] = Field(default_factory=dict)
@@ -90,6 +109,25 @@ class Trial(Table):
                 f"the {self.reference.shape} dips by up to 0.25 m; raise height_m to 0.5 or more"
             )
         return self
+
+    def refusal(self, platform: str) -> str:
+        """Why a vehicle of this platform cannot do it, with the fix; else empty."""
+        others = QUADROTOR_KINDS if platform == "rover" else ROVER_KINDS
+        if foreign := [event.kind for event in self.events if event.kind in others]:
+            return (
+                f"its {foreign[0]} event means nothing to a {platform}. Remove it, or choose another trial."
+            )
+        if platform != "rover":
+            return ""
+        if self.reference.shape not in ROVER_SHAPES:
+            return f"a rover cannot do the shape {self.reference.shape}. Drive lemniscate or odometry."
+        if foreign := sorted(self.model_dump(include=FLIGHT_KEYS, exclude_defaults=True)):
+            return f"{foreign[0]} is for flight, and a rover steers by pure pursuit. Remove it."
+        return ""
+
+    @property
+    def driving(self) -> Driving:
+        return self.rover or Driving()
 
     def outer_gains(self) -> OuterGains:
         """Those that the flight starts with."""
@@ -113,6 +151,8 @@ class Trial(Table):
         changed = self.model_dump(mode="json", exclude_none=True)
         for key, value in values.items():
             *parents, last = key.strip().lower().split(".")
+            if parents == ["rover"]:  # absent unless it is set, so that a flight's record does not hold it
+                changed.setdefault("rover", {})
             try:
                 table: Any = changed
                 for parent in parents:
@@ -175,4 +215,21 @@ def parse_values(typed: Sequence[str]) -> dict[str, Any]:
 def load_trial(name_or_path: str | Path) -> Trial:
     path = find_file(name_or_path, BUNDLED, "trial")
     trial = read_toml(path, Trial)
-    return trial if trial.name else trial.model_copy(update={"name": path.stem})
+    trial = trial if trial.name else trial.model_copy(update={"name": path.stem})
+    return _with_observers_beside(trial, path.parent)
+
+
+def _with_observers_beside(trial: Trial, folder: Path) -> Trial:
+    """An observer's file is sought beside the trial first, and then in the working folder."""
+
+    def found(named: Any) -> Any:
+        with contextlib.suppress(OSError):  # such as a name that is too long
+            if isinstance(named, str) and "." in named and (folder / named.partition(":")[0]).is_file():
+                return str((folder / named).absolute())
+        return named
+
+    if trial.rover:
+        trial = trial.with_values({OBSERVER_KEY: found(trial.rover.observer)})
+    if isinstance(observers := trial.swept.get(OBSERVER_KEY), list):
+        trial = trial.model_copy(update={"sweep": trial.swept | {OBSERVER_KEY: list(map(found, observers))}})
+    return trial

@@ -4,7 +4,7 @@ import pytest
 
 from bench import Bench
 from mirrorrig.logs.store import Recorder, Store
-from mirrorrig.onboard.control.logbook import LAYOUT, UNITS
+from mirrorrig.onboard.control.flight.pages import LAYOUT, UNITS
 from paused import Paused
 
 

@@ -8,7 +8,7 @@ from mirrorrig.models.ensemble.decoding import load_decoder
 from mirrorrig.models.ensemble.tuning.gains import NAIVE
 from mirrorrig.onboard.advisor import client
 from mirrorrig.onboard.advisor.tuning import LiveTuner
-from mirrorrig.onboard.control import shadow
+from mirrorrig.onboard.control.flight import shadow
 
 TRIAL = {"gain_set": "tuned", "reference": {"shape": "lemniscate", "speed_m_s": 1.0, "duration_s": 4.0}}
 

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from mirrorrig.rig.links.link import LevelSetpoint, PositionSetpoint, RateSetpoint, Status
 from mirrorrig.rig.safety.faults import Fault, flight_faults, output_faults
 from mirrorrig.rig.safety.fence import Fence
-from mirrorrig.rig.safety.supervisor import Order, State, Supervisor
+from mirrorrig.rig.safety.flight_supervisor import FlightSupervisor
+from mirrorrig.rig.safety.supervisor import Order, State
 from mirrorrig.rig.safety.view import View
 
 NAN3 = (math.nan,) * 3
@@ -123,7 +124,7 @@ moves = st.lists(
 @settings(max_examples=400)
 @given(st.integers(0, len(TO_THE_TRIAL)), moves)
 def test_whatever_happens(head, tail):
-    supervisor, now_s = Supervisor(1.0), 0.0
+    supervisor, now_s = FlightSupervisor(1.0), 0.0
     confirmed = stopped = ended = pilot = faulted = False
     for move, seconds in TO_THE_TRIAL[:head] + tail:
         if move.startswith("confirm"):
@@ -151,7 +152,7 @@ def test_whatever_happens(head, tail):
 
 
 def test_that_head_does_reach_the_experimental_controller():
-    supervisor, now_s, action = Supervisor(1.0), 0.0, None
+    supervisor, now_s, action = FlightSupervisor(1.0), 0.0, None
     for move, seconds in TO_THE_TRIAL:
         if move == "confirm":
             supervisor.confirm(True, Fence())

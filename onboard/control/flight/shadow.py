@@ -6,8 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from ...models.ensemble.decoding import load_decoder, watched_signals
-from ..advisor.client import Advisor
+from ....models.ensemble.decoding import load_decoder, watched_signals
+from ....models.ensemble.pairing import is_on_board
+from ...advisor.client import Advisor
 
 DECODE_EVERY_TICKS = 10
 
@@ -21,6 +22,10 @@ class Shadow:
         self.advisor = Advisor(models, thrust_linearity)
         self.reset()
 
+    def reads(self, adapter_hash: str | None) -> bool:
+        """Whether the adapter on board is the one that our decoder was made for."""
+        return is_on_board(self._adapter, adapter_hash)
+
     def reset(self) -> None:
         self._state = self._adapter.initial_state(1)
         self._unbroken = False
@@ -32,8 +37,12 @@ class Shadow:
         imu: Sequence[float] | None,
         commands: Sequence[float] | None,
         trial_s: float | None,
+        on_board: Sequence[float] | None = None,
     ) -> list[float] | None:
-        """One tick. Give None for what is missing or stale, or while on the ground. Returns the latent."""
+        """One tick. Give None for what is missing or stale, or while on the ground. Returns the latent.
+
+        The advisor decodes the vehicle's own latent instead, where that is given.
+        """
         if imu is None or commands is None or not math.isfinite(sum(imu) + sum(commands)):
             self._unbroken = False
             return None
@@ -46,6 +55,7 @@ class Shadow:
         self._unbroken = True
         self._rows.append([now_s, *imu, *commands])
         if len(self._rows) == DECODE_EVERY_TICKS:
-            self.advisor.ask(now_s, latent, trial_s, self._rows)
+            decoded = list(on_board[: self.latent_size]) if on_board else latent
+            self.advisor.ask(now_s, decoded, trial_s, self._rows)
             self._rows = []
         return latent

@@ -4,15 +4,15 @@ from collections import defaultdict
 
 import numpy as np
 
-from ...models.ensemble.tuning.governor import MEASURES, Governor, tracking_errors
-from ...models.ensemble.tuning.tuner import TRUSTED, Advice, Verdict
-from ...models.quadrotor.settings import OuterGains
-from ...rig.links.link import PositionSetpoint, RateSetpoint, Sample
-from ...rig.trials.trial import Gains
-from ..advisor.client import Advisor
-from ..channel import Message
-from .logbook import Logbook
-from .senses import Senses
+from ....models.ensemble.tuning.governor import MEASURES, Governor, tracking_errors
+from ....models.ensemble.tuning.tuner import TRUSTED, Advice, Verdict
+from ....models.quadrotor.settings import OuterGains
+from ....rig.links.link import PositionSetpoint, RateSetpoint, Sample
+from ....rig.trials.trial import Gains
+from ...advisor.client import Advisor
+from ...channel import Message
+from ..logbook import Logbook
+from ..senses import Senses
 
 GOVERN_EVERY_S = 0.02
 SHOW_EVERY_TICKS = 10

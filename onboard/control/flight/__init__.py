@@ -1,0 +1,1 @@
+"""What the control process does for a quadrotor."""

@@ -1,0 +1,83 @@
+"""What a rover's wheels say, and where it is as far as safety is concerned."""
+
+import cmath
+import math
+
+from ....models.core.clock import Clock
+from ....models.rover.streams import attitude_of
+from ....rig.links.link import DriveSetpoint, Link, Sample
+from ....rig.links.mocap import Mocap
+from ....rig.links.sightings import SightingsInput
+from ....rig.safety.view import heading_rad
+from ....rig.safety.wheels import DRIFT_SHARE, RoverView, on_floor
+from ....rig.trials.lab import StartPose
+from ...guard import Guarding
+from ..senses import Senses
+
+MOTION_SMOOTHING_S = 0.1  # one tick more or less is a large share of a slow wheel's sample
+
+
+class RoverSenses(Senses[RoverView]):
+    """Until it is `under_way`, a rover that no camera sees stands on its mark, or else at the origin."""
+
+    def __init__(
+        self,
+        link: Link,
+        mocap: Mocap | None,
+        clock: Clock,
+        guard: Guarding | None,
+        sightings: SightingsInput | None,
+        mark: StartPose | None,
+    ) -> None:
+        super().__init__(RoverView(link.status), link, mocap, clock)
+        self.sightings, self._guard = sightings, guard
+        self.under_way = self.wheels_may_turn = False
+        # Sums of all odometry so far, so that any reader can take differences.
+        self.measured_s, self.distance_m, self.turned_rad = math.nan, 0.0, 0.0
+        self._mark = (complex(mark.x_m, mark.y_m), math.radians(mark.heading_deg)) if mark else (0j, 0.0)
+
+    @property
+    def bad_input(self) -> dict[str, int]:
+        return {**self._link.status.bad_input, **(self.sightings.bad_input if self.sightings else {})}
+
+    def beat(self, wheels_may_turn: bool) -> None:
+        """To the guard, at every tick."""
+        self.wheels_may_turn = wheels_may_turn
+        self.view.guarded = self._guard is not None and self._guard.beat(wheels_may_turn)
+
+    def estimated(self, place: complex, facing_rad: float) -> None:
+        view = self.view
+        view.position, view.attitude = on_floor(place), tuple(attitude_of(facing_rad).tolist())
+        view.velocity = on_floor(cmath.rect(view.motion.speed_m_s, facing_rad))
+
+    def _take_in(self, now_s: float, samples: list[Sample]) -> None:
+        view = self.view
+        for sample in samples:
+            if sample.stream == "odometry":
+                self._reckon(sample)
+        view.state_age_s, view.battery_fraction = self.age_s("odometry", now_s), view.status.battery_fraction
+        if self.sightings:
+            self.sightings.poll()
+        if self._mocap:
+            view.place, view.facing_rad = complex(*view.mocap_position[:2]), heading_rad(view.mocap_attitude)
+            view.doubt_m = 0.0
+        elif not self.under_way:
+            (view.place, view.facing_rad), view.doubt_m = self._mark, 0.0
+        if not self.under_way:
+            self.estimated(view.place, view.facing_rad)
+
+    def _reckon(self, sample: Sample) -> None:
+        view, (speed_m_s, turn_rate_rad_s, *_) = self.view, sample.values
+        step_s, self.measured_s = sample.time_s - self.measured_s, sample.time_s
+        if not math.isfinite(step_s + speed_m_s + turn_rate_rad_s):
+            return
+        distance_m, turn_rad = speed_m_s * step_s, turn_rate_rad_s * step_s
+        self.distance_m += distance_m
+        self.turned_rad += turn_rad
+        view.place += cmath.rect(distance_m, view.facing_rad + turn_rad / 2)
+        view.facing_rad += turn_rad
+        view.doubt_m += DRIFT_SHARE * abs(distance_m)
+        blend = min(max(step_s / MOTION_SMOOTHING_S, 0.0), 1.0)
+        view.motion = DriveSetpoint(
+            *(old + blend * (new - old) for old, new in zip(view.motion, sample.values, strict=False))
+        )

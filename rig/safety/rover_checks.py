@@ -1,0 +1,32 @@
+"""What must hold before a rover is armed, each with its fix."""
+
+import math
+from collections.abc import Sequence
+
+from ..links.link import Setting
+from .checks import LEAST_BATTERY_FRACTION, Check, check, link_checks, seen_level
+from .rover_supervisor import MOCAP_GAP_S, ODOMETRY_TIMEOUT_S
+from .wheels import RoverView
+
+AT_REST_WITHIN_M_S = 0.05
+
+
+def rover_checks(view: RoverView, wrong_settings: Sequence[Setting]) -> list[Check]:
+    arriving = (
+        view.state_age_s <= ODOMETRY_TIMEOUT_S,
+        "odometry is not arriving. Check the power and the cable.",
+    )
+    checks = link_checks(view, wrong_settings, arriving)
+    if view.mocap_age_s is not None:
+        checks.append(check("motion capture", *seen_level(view, view.mocap_age_s <= MOCAP_GAP_S)))
+    checks += [
+        check(
+            "odometry",
+            (abs(view.motion.speed_m_s) <= AT_REST_WITHIN_M_S, "its wheels are turning. Let it stand."),
+        ),
+        check("guard", (view.guarded, "its process does not answer. Check the installation.")),
+    ]
+    if math.isfinite(left := view.battery_fraction):
+        problem = f"{left:.0%} is left, and a drive needs {LEAST_BATTERY_FRACTION:.0%}. Change it."
+        checks.append(check("battery", (left >= LEAST_BATTERY_FRACTION, problem)))
+    return checks

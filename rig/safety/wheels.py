@@ -1,0 +1,61 @@
+"""What the safety layer knows of a rover, and how far it goes before it stands."""
+
+import cmath
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ...models.rover.vehicle_file import Rover
+from ..links.link import DriveSetpoint, Vector
+from .view import View
+
+STILL = DriveSetpoint(0.0, 0.0)
+STILL_WITHIN_M_S = 0.02  # at either rim
+DRIFT_SHARE = 0.1  # without motion capture, it may be wrong about its place by this much of the way driven
+ARC_POINTS = 12
+
+
+@dataclass
+class RoverView(View):
+    """`position` is the observer's, which is under test. The fence is kept by `place` instead."""
+
+    place: complex = complex(math.nan, math.nan)  # x + iy, from motion capture, or else from the wheels
+    facing_rad: float = math.nan
+    doubt_m: float = 0.0  # of `place`
+    motion: DriveSetpoint = STILL  # from odometry, smoothed
+    guarded: bool = False
+
+
+class Wheels(NamedTuple):
+    rover: Rover
+    run_on_s: float  # as in `Abilities`
+    top_speed_m_s: float  # the lower of the file's and the firmware's
+
+    def rim_speed_m_s(self, motion: DriveSetpoint) -> float:
+        """Of the faster wheel."""
+        return abs(motion.speed_m_s) + abs(motion.turn_rate_rad_s) * self.rover.track_width_m / 2
+
+    def within_reach(self, wanted: DriveSetpoint) -> DriveSetpoint:
+        """The same arc, no faster than the wheels can go. NaN stays NaN, for the supervisor to see."""
+        excess = max(self.rim_speed_m_s(wanted) / self.top_speed_m_s, 1.0)
+        return DriveSetpoint(wanted.speed_m_s / excess, wanted.turn_rate_rad_s / excess)
+
+    def halts_within_m(self, speed_m_s: float, delay_s: float) -> float:
+        return abs(speed_m_s) * delay_s + speed_m_s**2 / (2 * self.rover.braking_m_s2)
+
+    def run_on_m(self, speed_m_s: float) -> float:
+        """Once the cable is cut."""
+        return self.halts_within_m(speed_m_s, self.run_on_s)
+
+    def run_on_arc(self, place: complex, facing_rad: float, command: DriveSetpoint) -> list[complex]:
+        """Where it would go if this were the last command to reach it."""
+        step_s = (self.run_on_s + abs(command.speed_m_s) / (2 * self.rover.braking_m_s2)) / ARC_POINTS
+        points = [place]
+        for step in range(ARC_POINTS):
+            midway_rad = facing_rad + command.turn_rate_rad_s * step_s * (step + 0.5)
+            points.append(points[-1] + cmath.rect(command.speed_m_s * step_s, midway_rad))
+        return points
+
+
+def on_floor(place: complex) -> Vector:
+    return place.real, place.imag, 0.0
