@@ -1,5 +1,6 @@
 """The drives that observers learn from, and what a network reads and should give along them."""
 
+import functools
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,7 +9,7 @@ from ..core.arrays import FloatArray
 from .conditions import OUTAGE_LEVELS, Condition, Mode
 from .drives import Drives
 from .learned import ANCHORS, StudyFrame, study_signals
-from .world import World, draw_episode
+from .world import Episode, World, draw_episode
 
 STEPS = 200
 GAP_STEPS = (32, 58)
@@ -45,6 +46,19 @@ def _random_condition(rng: np.random.Generator) -> Condition:
     )
 
 
+def _draw_exactly(rng: np.random.Generator, condition: Condition, mode: Mode) -> Episode:
+    """Leave the generator after the last number that the drive uses, where the published next drive begins."""
+    before = rng.bit_generator.state
+    episode = draw_episode(rng, condition, logged=True, steps=STEPS)
+    drive, _ = World.of([episode], mode).drive()
+    rng.bit_generator.state = before
+    draw_episode(
+        rng, condition, True, STEPS, draws=drive.odometry.size + int(np.isfinite(drive.sightings).sum())
+    )
+    return episode
+
+
+@functools.lru_cache(2)  # a curriculum's drives and its validation, for one network after another
 def training_drives(curriculum: Curriculum, mode: Mode) -> Drives:
     """A curriculum and its controls differ in their outages alone, which have a generator of their own."""
     rng, outages = np.random.default_rng(curriculum.seed), np.random.default_rng([curriculum.seed, 1])
@@ -53,7 +67,7 @@ def training_drives(curriculum: Curriculum, mode: Mode) -> Drives:
         condition = _random_condition(rng)
         if curriculum.test_outages:
             condition = replace(condition, outage_steps=int(outages.choice(OUTAGE_LEVELS)), outage_period=45)
-        episodes.append(draw_episode(rng, condition, logged=True, steps=STEPS))
+        episodes.append(_draw_exactly(rng, condition, mode))
     drives, _ = World.of(episodes, mode).drive()
     for drive in np.flatnonzero(outages.random(len(drives)) < curriculum.gap_share):
         length = outages.integers(*GAP_STEPS, endpoint=True)

@@ -62,6 +62,4 @@ def _filter(
         couple(covariance, 0, 2, y - mean[1])
         couple(covariance, 1, 2, mean[0] - x)
         add_odometry_noise(covariance, noise[row], step_s)
-        for mark in range(len(landmarks)):
-            if math.isfinite(sightings[row, mark, 0] + sightings[row, mark, 1]):
-                correct(mean, covariance, sightings[row, mark], landmarks[mark], noise[row], math.inf, work)
+        correct(mean, covariance, sightings[row], landmarks, noise[row], math.inf, work)

@@ -9,6 +9,7 @@ from .observer import STEP_S
 
 HEADING_VARIANCE_RAD2_S = 1e-6 / STEP_S  # added to the gyro's own noise
 NEAREST_LANDMARK_M = 1e-6  # on top of a landmark, its bearing means nothing
+FINEST_SIGHTING = 1e-4  # m or rad: a perfect sensor would leave nothing to divide by
 
 
 @inlined
@@ -31,17 +32,36 @@ def add_odometry_noise(covariance: FloatArray, noise: FloatArray, step_s: float)
 def correct(
     mean: FloatArray,
     covariance: FloatArray,
+    sightings: FloatArray,
+    landmarks: FloatArray,
+    noise: FloatArray,
+    usual_surprise: float,
+    work: FloatArray,
+) -> float:
+    """Update by each seen landmark in turn. Returns −2 log likelihood, less its constant.
+
+    The surprise is an innovation's χ². Beyond `usual_surprise` a sighting counts for less, as under
+    Huber's loss. It is never dropped, since a gate can lock a filter out. `work` has shape (4, states).
+    """
+    doubt = 0.0
+    for mark in range(len(landmarks)):
+        if math.isfinite(sightings[mark, 0] + sightings[mark, 1]):
+            doubt += _correct_once(
+                mean, covariance, sightings[mark], landmarks[mark], noise, usual_surprise, work
+            )
+    return doubt
+
+
+@inlined
+def _correct_once(
+    mean: FloatArray,
+    covariance: FloatArray,
     sighting: FloatArray,
     landmark: FloatArray,
     noise: FloatArray,
     usual_surprise: float,
     work: FloatArray,
 ) -> float:
-    """The Kalman update for one range and bearing. Returns −2 log likelihood, less its constant.
-
-    The surprise is the innovation's χ². Beyond `usual_surprise` the sighting counts for less, as under
-    Huber's loss. It is never dropped, since a gate can lock a filter out. `work` has shape (4, states).
-    """
     range_m, bearing = sighted(mean[0], mean[1], mean[2], landmark[0], landmark[1])
     if range_m < NEAREST_LANDMARK_M:
         return 0.0
@@ -51,9 +71,9 @@ def correct(
     for i in range(len(mean)):
         work[0, i] = -c * covariance[0, i] - s * covariance[1, i]
         work[1, i] = (s * covariance[0, i] - c * covariance[1, i]) / range_m - covariance[2, i]
-    ranges = -c * work[0, 0] - s * work[0, 1] + noise[2] ** 2
+    ranges = -c * work[0, 0] - s * work[0, 1] + max(noise[2], FINEST_SIGHTING) ** 2
     crossed = -c * work[1, 0] - s * work[1, 1]
-    bearings = (s * work[1, 0] - c * work[1, 1]) / range_m - work[1, 2] + noise[3] ** 2
+    bearings = (s * work[1, 0] - c * work[1, 1]) / range_m - work[1, 2] + max(noise[3], FINEST_SIGHTING) ** 2
     determinant = ranges * bearings - crossed * crossed
     surprise = (
         bearings * range_miss**2 - 2 * crossed * range_miss * bearing_miss + ranges * bearing_miss**2

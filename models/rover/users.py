@@ -2,9 +2,7 @@
 
 import contextlib
 import copy
-import importlib.util
 import sys
-import uuid
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -14,6 +12,7 @@ import numpy as np
 from ..core.arrays import FloatArray
 from ..core.errors import InputError
 from .observer import Briefing, ContractError, Reading, State
+from .python_files import import_file
 
 
 @contextlib.contextmanager
@@ -61,17 +60,7 @@ def _checked(state: Any, rovers: int) -> State:
 
 def load_class_observer(path: Path, class_name: str) -> UsersObserver:
     """With no name, the file's one class that has `start` and `step`."""
-    specification: Any = importlib.util.spec_from_file_location(f"observer_{uuid.uuid4().hex}", path)
-    if not path.is_file() or specification is None:
-        raise InputError(f"{path}: no such Python file. Give FILE.py:CLASS.")
-    module = sys.modules[specification.name] = importlib.util.module_from_spec(specification)
-    try:
-        with _set_apart():
-            specification.loader.exec_module(module)
-    except (Exception, SystemExit) as error:
-        raise InputError(
-            f"{path}: cannot be imported: {type(error).__name__}: {error}. Correct it."
-        ) from None
+    module = import_file(path)
     found = {
         name: value
         for name, value in vars(module).items()

@@ -56,14 +56,16 @@ def dark_steps(steps: int, outage_steps: int, period: int, offset: int) -> BoolA
     return (since >= 0) & (since % max(period, outage_steps + 1) < outage_steps)
 
 
-def draw_episode(rng: np.random.Generator, condition: Condition, logged: bool, steps: int = STEPS) -> Episode:
+def draw_episode(
+    rng: np.random.Generator, condition: Condition, logged: bool, steps: int = STEPS, draws: int | None = None
+) -> Episode:
     """A logged drive also draws the size of its path and its speed."""
     half_width_m = rng.uniform(2.5, 3.5) if logged else HALF_WIDTH_M
     active = np.zeros(len(LANDMARKS), bool)
     active[rng.permutation(len(LANDMARKS))[: condition.landmarks]] = True
     offset = int(rng.integers(0, max(condition.outage_period, condition.outage_steps + 1)))
     speed_m_s = rng.uniform(0.9, 1.2) if logged else SPEED_M_S
-    normals = rng.standard_normal(steps * (2 + LANDMARKS.size))
+    normals = rng.standard_normal(draws or steps * (2 + LANDMARKS.size))
 
     slip, gyro_bias = np.full(steps, float(condition.slip)), np.full(steps, float(condition.gyro_bias))
     if condition.final_gyro_bias is not None:
