@@ -4,10 +4,8 @@ import math
 
 import numpy as np
 
-from ...models.core.signals import GRAVITY_M_S2
 from ..links.ardupilot import (
     ARMING_DELAY_S,
-    EXTERNAL_NAVIGATION,
     FIRST_MOTOR_FUNCTION,
     GUIDED,
     LAND,
@@ -15,8 +13,9 @@ from ..links.ardupilot import (
     RTL,
     STABILIZE,
 )
-from ..links.mavlink_messages import Message, flipped, mavlink
+from ..links.mavlink_messages import Message, mavlink
 from .airframe import ENDURANCE_S, TICK_S
+from .ardupilot_base import ESTIMATOR_FAILSAFE_S, ArduPilotBase
 from .ardupilot_factory import FACTORY
 from .ardupilot_thrust import TIMED_OUT, command_for, guided_collective, reads_thrust_as_thrust, thrust_for
 from .emulator import Board
@@ -24,22 +23,18 @@ from .mavlink_endpoint import ACCEPTED, FAILED
 from .mavlink_firmware import MOTOR_ROTORS, MavlinkFirmware
 from .mavlink_flight import PositionTarget, ThrustTarget, position_target, thrust_target
 
-GPS = 3  # as a source of the estimator
-POSES_UNHEALTHY_S, POSITION_LOST_S, ESTIMATOR_FAILSAFE_S = 0.3, 7.0, 1.0
 LAND_PAUSE_S = 4.0
 LONGEST_TEST_S = 600.0
 CONTINUE_UNDER_PILOT = 16  # in FS_OPTIONS
 
 
-class ArduCopterFirmware(MavlinkFirmware):
-    autopilot, version = mavlink.MAV_AUTOPILOT_ARDUPILOTMEGA, (4, 5, 7)
-    refusal, pilots_mode = FAILED, LOITER
+class ArduCopterFirmware(MavlinkFirmware, ArduPilotBase):
+    pilots_mode = LOITER
 
     def __init__(self, board: Board) -> None:
         super().__init__(board, FACTORY, bytewise=False, mode=STABILIZE)
         self._ground_station_s: float | None = None
         self._ground_station_lost = self._estimator_lost = False
-        self._origin: tuple[int, int, int] | None = None
         self._home_height_m = self._spooled_s = self._running_s = 0.0
         self._pause_until_s = -math.inf
         self._taking_off = False
@@ -49,50 +44,30 @@ class ArduCopterFirmware(MavlinkFirmware):
             "HEARTBEAT": self._take_heartbeat,
             "SET_POSITION_TARGET_LOCAL_NED": lambda message: self._take_target(position_target(message)),
             "SET_ATTITUDE_TARGET": lambda message: self._take_target(thrust_target(message)),
-            "SET_GPS_GLOBAL_ORIGIN": self._set_origin,
-            "SET_MODE": self._take_mode,
         }
         endpoint.commands |= {
-            mavlink.MAV_CMD_DO_SET_MODE: lambda message: (
-                ACCEPTED if self.choose_mode(round(message.param2)) else FAILED
-            ),
             mavlink.MAV_CMD_NAV_TAKEOFF: self._take_off,
             mavlink.MAV_CMD_DO_FLIGHTTERMINATION: self._terminate,
             mavlink.MAV_CMD_DO_MOTOR_TEST: self._test_motor,
-            mavlink.MAV_CMD_RUN_PREARM_CHECKS: self._report_checks,
         }
         endpoint.senders = {
             mavlink.MAVLINK_MSG_ID_RAW_IMU: self._send_imu,
             mavlink.MAVLINK_MSG_ID_ESC_TELEMETRY_1_TO_4: self._send_speeds,
             **endpoint.senders,
-            mavlink.MAVLINK_MSG_ID_EKF_STATUS_REPORT: self._send_estimator,
-            mavlink.MAVLINK_MSG_ID_GPS_GLOBAL_ORIGIN: self._send_origin,
         }
-
-    def uses_poses(self) -> bool:
-        return self.parameters["VISO_TYPE"] == 1 and self.parameters["EK3_SRC1_POSXY"] == EXTERNAL_NAVIGATION
-
-    @property
-    def _uses_gps(self) -> bool:
-        return self.parameters["EK3_SRC1_POSXY"] == GPS
-
-    def _has_position(self, grace_s: float = 0.0) -> bool:
-        return self._uses_gps or self.now_s - self.pose_s < POSITION_LOST_S + grace_s
+        self.serve_as_ardupilot()
 
     def choose_mode(self, mode: int) -> bool:
         needs_position = mode in (GUIDED, LOITER, RTL)
         if not (needs_position or mode in (STABILIZE, LAND)):
             return False
-        if self.armed and needs_position and not self._has_position():
+        if self.armed and needs_position and not self.has_position():
             return False
         if mode != self.mode:
             self.mode, self._pause_until_s = mode, -math.inf
             self._forget_target()
             self.send_heartbeat()
         return True
-
-    def _take_mode(self, message: Message) -> None:
-        self.choose_mode(message.custom_mode)
 
     def _forget_target(self) -> None:
         self.target, self._taking_off = None, False
@@ -146,11 +121,6 @@ class ArduCopterFirmware(MavlinkFirmware):
         """A motor test arms the motors alone, so a disarm finds nothing to do."""
         return self.armed or bool(self.tested)
 
-    def _set_origin(self, message: Message) -> None:
-        if self._origin is None and (message.latitude or message.longitude):
-            self._origin = (message.latitude, message.longitude, message.altitude)
-            self._send_origin()
-
     def check_failsafes(self) -> None:
         values = self.parameters
         if values["FS_GCS_ENABLE"] and self._ground_station_s is not None:
@@ -162,7 +132,7 @@ class ArduCopterFirmware(MavlinkFirmware):
                     self.disarm()
                 elif not piloted:
                     self._fail_to(LAND if values["FS_GCS_ENABLE"] in (4, 5, 7) else RTL, "GCS Failsafe")
-        self._estimator_lost = self.armed and not self._has_position(ESTIMATOR_FAILSAFE_S)
+        self._estimator_lost = self.armed and not self.has_position(ESTIMATOR_FAILSAFE_S)
         if self._estimator_lost and self.mode in (GUIDED, LOITER, RTL):
             self._fail_to(LAND, "EKF Failsafe")
 
@@ -172,28 +142,15 @@ class ArduCopterFirmware(MavlinkFirmware):
             self.choose_mode(LAND)
         self._pause_until_s = self.now_s + LAND_PAUSE_S
 
-    def _prearm_faults(self) -> list[str]:
-        values = self.parameters
-        healthy = {
-            "PreArm: RC not found": self.transmitter or not values["FS_THR_ENABLE"],
-            "PreArm: GCS failsafe on": not self._ground_station_lost,
-            "PreArm: VisOdom: not healthy": not values["VISO_TYPE"]
-            or self.now_s - self.pose_s < POSES_UNHEALTHY_S,
-            "PreArm: Need Position Estimate": self.mode == STABILIZE or self._has_position(),
-            "PreArm: AHRS: waiting for home": self.mode == STABILIZE or self._uses_gps or self._origin,
-        }
-        return [fault for fault, ok in healthy.items() if not ok]
+    def prearm_faults(self) -> list[str]:
+        lost = ["PreArm: GCS failsafe on"] * self._ground_station_lost
+        return super().prearm_faults() + lost
+
+    def needs_position(self) -> bool:
+        return self.mode != STABILIZE
 
     def arming_faults(self) -> list[str]:
-        return self._prearm_faults() + ["Arm: Mode not armable"] * (self.mode in (LAND, RTL))
-
-    def passes_checks(self) -> bool:
-        return self.armed or not self._prearm_faults()
-
-    def _report_checks(self, _: Message) -> int:
-        for fault in self._prearm_faults():
-            self.endpoint.say(fault)
-        return ACCEPTED
+        return self.prearm_faults() + ["Arm: Mode not armable"] * (self.mode in (LAND, RTL))
 
     def arm(self) -> None:
         super().arm()
@@ -221,7 +178,7 @@ class ArduCopterFirmware(MavlinkFirmware):
             return target.thrust < 0.05
         else:
             landing = self.mode in (LAND, RTL) and self.now_s >= self._pause_until_s
-            self.flight.hold(self._has_position(), -min(abs(values["LAND_SPEED"]) / 100, 5) * landing)
+            self.flight.hold(self.has_position(), -min(abs(values["LAND_SPEED"]) / 100, 5) * landing)
             return landing
         return False
 
@@ -270,22 +227,13 @@ class ArduCopterFirmware(MavlinkFirmware):
         return 0 if rotor is None else low + (high - low) * self.airframe.motor_command.item(rotor)
 
     def send_position(self) -> None:
-        if self._has_position():
+        if self.has_position():
             super().send_position()
 
     def _send_imu(self) -> None:
-        milli = [1e3 * each / GRAVITY_M_S2 for each in flipped(self.airframe.accel)]
-        milli += [1e3 * each for each in flipped(self.airframe.gyro)]
-        self.mav.raw_imu_send(self.now_us, *[int(min(max(each, -32767), 32767)) for each in milli], 0, 0, 0)
+        self.send_raw_imu(self.airframe.accel, self.airframe.gyro)
 
     def _send_speeds(self) -> None:
         rpm = [min(max(self.rpm(self._rotor_on(pin)), 0), 65535) for pin in range(1, 5)]
         unknown, count = [0] * 4, [self.now_us // 10_000 % 65536] * 4
         self.mav.esc_telemetry_1_to_4_send(unknown, unknown, unknown, unknown, rpm, count)
-
-    def _send_estimator(self) -> None:
-        self.mav.ekf_status_report_send(self.estimator_flags(self._has_position()), 0, 0, 0, 0, 0)
-
-    def _send_origin(self) -> None:
-        if self._origin is not None:
-            self.mav.gps_global_origin_send(*self._origin)

@@ -3,6 +3,15 @@
 from ..links.ardupilot import FIRST_MOTOR_FUNCTION
 from ..links.mavlink_messages import mavlink
 
+ESTIMATOR_SOURCES = {  # the same in ArduRover
+    "VISO_TYPE": 0,
+    "AHRS_EKF_TYPE": 3,
+    "EK3_SRC1_POSXY": 3,
+    "EK3_SRC1_VELXY": 3,
+    "EK3_SRC1_POSZ": 1,
+    "EK3_SRC1_VELZ": 3,
+    "EK3_SRC1_YAW": 1,
+}
 FACTORY = {
     mavlink.MAV_PARAM_TYPE_INT8: {
         "FRAME_CLASS": 1,
@@ -15,13 +24,7 @@ FACTORY = {
         "FENCE_ACTION": 1,
         "DISARM_DELAY": 10,
         "ATC_ANGLE_BOOST": 1,
-        "VISO_TYPE": 0,
-        "AHRS_EKF_TYPE": 3,
-        "EK3_SRC1_POSXY": 3,
-        "EK3_SRC1_VELXY": 3,
-        "EK3_SRC1_POSZ": 1,
-        "EK3_SRC1_VELZ": 3,
-        "EK3_SRC1_YAW": 1,
+        **ESTIMATOR_SOURCES,
     },
     mavlink.MAV_PARAM_TYPE_INT16: {
         "SYSID_MYGCS": 255,

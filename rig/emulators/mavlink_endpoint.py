@@ -70,6 +70,10 @@ class Endpoint:
                 send()
         self._ticks += 1
 
+    def forget_intervals(self) -> None:
+        """As a reboot does."""
+        self._asked_hz.clear()
+
     def _obey(self, message: Message) -> None:
         command = self.commands.get(message.command)
         if command is None:

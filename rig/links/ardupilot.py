@@ -1,5 +1,7 @@
 """ArduCopter's modes, outputs and the parameters that make it safe to fly from outside."""
 
+from collections.abc import Mapping
+
 from ...logs import motor_numbers
 from ...models.core.errors import InputError
 from .mavlink_autopilot import (
@@ -12,7 +14,7 @@ from .mavlink_autopilot import (
     one_of,
     within,
 )
-from .mavlink_channel import OUR_SYSTEM
+from .mavlink_channel import OUR_SYSTEM, Channel
 from .mavlink_messages import Message, mavlink
 
 STABILIZE, ALT_HOLD, AUTO, GUIDED, LOITER, RTL, LAND = 0, 2, 3, 4, 5, 6, 9
@@ -66,6 +68,14 @@ MOCAP_NEEDS = (
     Need("EK3_SRC1_VELXY", one_of(0, EXTERNAL_NAVIGATION), "do not wait for a velocity from GPS"),
     Need("EK3_SRC1_VELZ", one_of(0, EXTERNAL_NAVIGATION), "do not wait for a climb rate from GPS"),
 )
+
+
+def give_origin(channel: Channel, values: Mapping[str, float]) -> None:
+    """With no GPS it has no origin, so no home, and will not arm. One that is set already stays."""
+    indoors = values.get("EK3_SRC1_POSXY") == EXTERNAL_NAVIGATION
+    if indoors and "GPS_GLOBAL_ORIGIN" not in channel.latest and channel.due("origin", 0.3):
+        channel.mav.set_gps_global_origin_send(channel.target[0], *ORIGIN)
+        channel.request(mavlink.MAVLINK_MSG_ID_GPS_GLOBAL_ORIGIN)
 
 
 class ArduCopter(Autopilot):
@@ -147,9 +157,4 @@ class ArduCopter(Autopilot):
         self.test_motor(0, 0.0, 0.0)
 
     def prepare_for_poses(self) -> None:
-        """With no GPS it has no origin, so no home, and will not arm. One that is set already stays."""
-        channel = self.channel
-        indoors = self.values.get("EK3_SRC1_POSXY") == EXTERNAL_NAVIGATION
-        if indoors and "GPS_GLOBAL_ORIGIN" not in channel.latest and channel.due("origin", 0.3):
-            channel.mav.set_gps_global_origin_send(channel.target[0], *ORIGIN)
-            channel.request(mavlink.MAVLINK_MSG_ID_GPS_GLOBAL_ORIGIN)
+        give_origin(self.channel, self.values)

@@ -1,18 +1,22 @@
-"""The link to PX4 and ArduCopter."""
+"""The link to PX4, ArduCopter and ArduRover. The heartbeat tells which it is."""
 
 import math
 from collections.abc import Callable, Mapping
+from typing import Any
 
 from ...models.core.clock import Clock, wait_for
 from ...models.core.errors import InputError
+from ...models.rover.vehicle_file import Rover, load_rover
 from .ardupilot import ArduCopter
+from .ardurover import ArduRover, RoverControl
+from .ardurover_streams import RoverStreams
 from .link import (
     OPEN_TIMEOUT_S,
     Abilities,
     Identity,
+    NoMotorTest,
     Quaternion,
     Sample,
-    Setpoint,
     Setting,
     Status,
     StreamReport,
@@ -29,6 +33,7 @@ from .mavlink_ports import Port, open_port
 from .mavlink_setpoints import send_pose
 from .mavlink_streams import FULL_RATE_HZ, Streams
 from .px4 import Px4
+from .stop_order import StopOrder
 
 EMULATOR_PARAMETER = "MRIG_EMULATOR"
 WHOLE_OPEN_S = 7.3
@@ -37,9 +42,10 @@ STREAM_WINDOW_S, STREAM_ATTEMPTS = 0.4, 8
 STREAM_RENEWAL_S = 1.0
 POSE_HZ = 50.0  # ArduCopter drops poses that come faster
 
-_AUTOPILOTS: dict[int, type[Autopilot]] = {
-    mavlink.MAV_AUTOPILOT_PX4: Px4,
-    mavlink.MAV_AUTOPILOT_ARDUPILOTMEGA: ArduCopter,
+_AUTOPILOTS: dict[tuple[int, int], type[Autopilot | ArduRover]] = {
+    (mavlink.MAV_TYPE_QUADROTOR, mavlink.MAV_AUTOPILOT_PX4): Px4,
+    (mavlink.MAV_TYPE_QUADROTOR, mavlink.MAV_AUTOPILOT_ARDUPILOTMEGA): ArduCopter,
+    (mavlink.MAV_TYPE_GROUND_ROVER, mavlink.MAV_AUTOPILOT_ARDUPILOTMEGA): ArduRover,
 }
 # Both autopilots' flags agree on these bits.
 _HAS_HEIGHT = mavlink.ESTIMATOR_ATTITUDE | mavlink.ESTIMATOR_POS_VERT_ABS
@@ -52,9 +58,9 @@ class MavlinkLink:
     `status.motors_stopped` turns false as soon as they may turn.
     """
 
-    def __init__(self, uri: str, clock: Clock) -> None:
+    def __init__(self, uri: str, clock: Clock, rover: Rover | None = None) -> None:
         self.status = Status()
-        self._uri, self._clock = uri, clock
+        self._uri, self._clock, self._rover = uri, clock, rover
         self._port: Port | None = None
         self._is_open = False
         self._samples: list[Sample] = []
@@ -70,18 +76,20 @@ class MavlinkLink:
             self._serial,
             values,
             None if port is None else int(port),
+            self._autopilot.bundled_vehicle,
             battery_cells=self._autopilot.battery_cells,
+            platform=self._autopilot.platform,
         )
 
     @property
     def abilities(self) -> Abilities:
-        # A compass knows nothing of the room's axes, so the heading must come with the position.
-        return Abilities(
-            external_attitude=True,
-            needs_external_attitude=True,
-            thrust_is_linear=self._autopilot.thrust_is_linear,
-            lands_itself=True,
-        )
+        return self._autopilot.abilities
+
+    @property
+    def stop_order(self) -> StopOrder:
+        """A rover's."""
+        assert isinstance(self._control, RoverControl)
+        return self._control.stop_order()
 
     def open(self, with_mocap: bool) -> None:
         self._deadline_s = self._clock.now_s() + WHOLE_OPEN_S
@@ -116,22 +124,27 @@ class MavlinkLink:
                 "and the address or baud rate."
             )
         heartbeat = channel.latest["HEARTBEAT"]
-        if heartbeat.type != mavlink.MAV_TYPE_QUADROTOR or heartbeat.autopilot not in _AUTOPILOTS:
+        kind = _AUTOPILOTS.get((heartbeat.type, heartbeat.autopilot))
+        found = f"{_named('MAV_TYPE', heartbeat.type)} under {_named('MAV_AUTOPILOT', heartbeat.autopilot)}"
+        if kind is None:
             raise InputError(
-                f"this is {_named('MAV_TYPE', heartbeat.type)} "
-                f"under {_named('MAV_AUTOPILOT', heartbeat.autopilot)}. "
-                "Connect a quadrotor that runs PX4 or ArduCopter."
+                f"this is {found}. Connect a quadrotor that runs PX4 or ArduCopter, or an ArduRover."
             )
-        kind = _AUTOPILOTS[heartbeat.autopilot]
+        if self._rover is not None and kind is not ArduRover:
+            raise InputError(f"this is {found}, but the vehicle file is a rover's. Change one of them.")
         self._parameters = Parameters(channel, kind.bytewise_integers, self._wait)
-        self._autopilot = kind(channel, self._parameters)
-        self._streams = Streams(self._autopilot)
-        rate_hz = self._streams.rate_hz
-        self._control = Control(
-            self._autopilot, self.status, 0.4 / rate_hz if rate_hz < FULL_RATE_HZ else 0.0
-        )
-        self._obstacles = Obstacles(self._autopilot)
-        self.motor_test = TimedMotorTest(self._autopilot)
+        self._autopilot = autopilot = kind(channel, self._parameters)
+        if isinstance(autopilot, ArduRover):
+            rover = self._rover or load_rover("rover")
+            self._streams = RoverStreams(autopilot, rover, self.status)
+            self._control = RoverControl(autopilot, self.status, rover, self._streams.are_wheels_still)
+            self.motor_test = NoMotorTest()
+        else:
+            self._streams = Streams(autopilot)
+            rate_hz = self._streams.rate_hz
+            self._control = Control(autopilot, self.status, 0.4 / rate_hz if rate_hz < FULL_RATE_HZ else 0.0)
+            self.motor_test = TimedMotorTest(autopilot)
+        self._obstacles = Obstacles(autopilot)
         self.status.heard_s = self._clock.now_s()
         self._take(heartbeat, self.status.heard_s)
 
@@ -182,8 +195,10 @@ class MavlinkLink:
 
     def _take(self, message: Message, now_s: float) -> None:
         status, control = self.status, self._control
-        if self._autopilot.motors and (sample := self._streams.take(message, now_s)):
+        if sample := self._streams.take(message, now_s):
             self._samples.append(sample)
+        if isinstance(self.motor_test, TimedMotorTest):
+            self.motor_test.take(message)
         match message.get_type():
             case "HEARTBEAT":
                 control.take_heartbeat(message, now_s)
@@ -196,10 +211,8 @@ class MavlinkLink:
             case "ESTIMATOR_STATUS" | "EKF_STATUS_REPORT":
                 estimated = message.flags & _HAS_HEIGHT == _HAS_HEIGHT and message.flags & _HAS_PLACE
                 status.position_valid = bool(estimated) and now_s - self._position_s < 1.0
-            case "ATTITUDE_TARGET":
-                from_motors = self._autopilot.thrust_under_rate_control if control.by_rates else None
-                thrust = from_motors(self._streams.commands) if from_motors else None
-                status.thrust = message.thrust if thrust is None else thrust
+            case "ATTITUDE_TARGET" if isinstance(self._streams, Streams):
+                status.thrust = self._streams.thrust(message, control.by_rates)
             case "SYS_STATUS":
                 status.battery_fraction = (
                     message.battery_remaining / 100 if message.battery_remaining >= 0 else math.nan
@@ -208,10 +221,8 @@ class MavlinkLink:
                 self._parameters.take(message)
             case "STATUSTEXT":
                 self._obstacles.take_text(message.text, now_s)
-                self.motor_test.take_text(message.text)
             case "COMMAND_ACK":
                 control.take_acknowledgement(message)
-                self.motor_test.take_acknowledgement(message)
                 self._obstacles.take_acknowledgement(message, now_s)
 
     def wrong_settings(self) -> list[Setting]:
@@ -245,7 +256,8 @@ class MavlinkLink:
         if self._is_open:
             self._control.arm()
 
-    def send(self, setpoint: Setpoint) -> None:
+    def send(self, setpoint: Any) -> None:
+        """A `Setpoint` or, for a rover, a `DriveSetpoint`."""
         if self._is_open:
             self._control.send(setpoint)
 
@@ -271,6 +283,8 @@ class MavlinkLink:
     def close(self) -> None:
         if self._is_open:
             self.motor_test.release()
+            self._control.leave()
+            self._streams.leave()
         self._is_open = False
         if self._port is not None:
             self._port.close()

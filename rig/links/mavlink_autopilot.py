@@ -2,10 +2,10 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, Literal, NamedTuple
 
 from ...models.core.errors import InputError
-from .link import Setpoint, Setting
+from .link import Abilities, Setpoint, Setting
 from .mavlink_channel import Channel
 from .mavlink_messages import Message
 from .mavlink_parameters import Parameters
@@ -42,13 +42,13 @@ class Motor(NamedTuple):
     esc: int  # its place in the ESC telemetry
 
 
-class Autopilot(ABC):
+class MavlinkVehicle(ABC):
+    """An autopilot on any platform."""
+
     kind: ClassVar[str]
     name: ClassVar[str]
     oldest_version: ClassVar[tuple[int, int]]
     bytewise_integers: ClassVar[bool]
-    imu_message: ClassVar[int]
-    esc_message: ClassVar[int]
     estimator_message: ClassVar[int]
     our_mode: ClassVar[int]  # as in the heartbeat
     our_mode_arguments: ClassVar[tuple[int, ...]]  # as in the command
@@ -56,14 +56,12 @@ class Autopilot(ABC):
     land_mode_arguments: ClassVar[tuple[int, ...]]
     needs_take_off_command: ClassVar[bool]
     checks_hold_for_any_mode: ClassVar[bool]  # else its pre-arm verdict says nothing until it is in ours
-    motor_test_command: ClassVar[int]
-    motor_test_fix: ClassVar[str]
-    missing_motors_fix: ClassVar[str] = ""
+    platform: ClassVar[Literal["quadrotor", "rover"]] = "quadrotor"
+    bundled_vehicle: ClassVar[str | None] = None
 
     def __init__(self, channel: Channel, parameters: Parameters) -> None:
         self.channel, self.parameters, self.values = channel, parameters, parameters.values
-        self.motors: list[Motor] = []  # in our order
-        self.motor_port = 0
+        self.motors: list[Motor] = []  # a quadrotor's, in our order
         self.needs: list[Need] = []
         self.optional_names: list[str] = []  # parameters that some releases or boards lack
 
@@ -73,7 +71,7 @@ class Autopilot(ABC):
 
     @property
     @abstractmethod
-    def thrust_is_linear(self) -> bool: ...
+    def abilities(self) -> Abilities: ...
 
     @property
     @abstractmethod
@@ -89,17 +87,6 @@ class Autopilot(ABC):
     def is_failsafe(self, heartbeat: Message) -> bool:
         """Whether it chose this mode by itself."""
 
-    @abstractmethod
-    def test_motor(self, rotor: int, command: float, timeout_s: float) -> None:
-        """Set one of our rotors to a share of its output's range, where 0 is off."""
-
-    @abstractmethod
-    def end_motor_test(self) -> None: ...
-
-    def thrust_under_rate_control(self, commands: Sequence[float]) -> float | None:
-        """From the motors' commands, if ATTITUDE_TARGET does not tell."""
-        return None
-
     def prepare_for_poses(self) -> None:  # noqa: B027
         """Called with each pose while it is disarmed."""
 
@@ -113,6 +100,42 @@ class Autopilot(ABC):
             if name in self.values and (not only_if or any(map(self.values.get, only_if)))
         )
         return [setting for setting in settings if setting.actual != setting.needed]
+
+
+class Autopilot(MavlinkVehicle):
+    """A quadrotor's."""
+
+    imu_message: ClassVar[int]
+    esc_message: ClassVar[int]
+    motor_test_command: ClassVar[int]
+    motor_test_fix: ClassVar[str]
+    missing_motors_fix: ClassVar[str] = ""
+    motor_port = 0
+
+    @property
+    @abstractmethod
+    def thrust_is_linear(self) -> bool: ...
+
+    @property
+    def abilities(self) -> Abilities:
+        # A compass knows nothing of the room's axes, so the heading must come with the position.
+        return Abilities(
+            external_attitude=True,
+            needs_external_attitude=True,
+            thrust_is_linear=self.thrust_is_linear,
+            lands_itself=True,
+        )
+
+    @abstractmethod
+    def test_motor(self, rotor: int, command: float, timeout_s: float) -> None:
+        """Set one of our rotors to a share of its output's range, where 0 is off."""
+
+    @abstractmethod
+    def end_motor_test(self) -> None: ...
+
+    def thrust_under_rate_control(self, commands: Sequence[float]) -> float | None:
+        """From the motors' commands, if ATTITUDE_TARGET does not tell."""
+        return None
 
     def find_pins(self, outputs: Mapping[str, int], functions: Sequence[int]) -> list[str]:
         """Which of these parameters holds each motor's function."""

@@ -39,6 +39,7 @@ class Channel:
         self.target = (0, 0)  # system and component
         self.latest: dict[str, Message] = {}
         self.quality = 1.0
+        self.damaged = 0  # reads that held bytes which were no message
         self._sequence: int | None = None
         self._done_s: dict[Hashable, float] = {}
 
@@ -47,7 +48,9 @@ class Channel:
         for _ in range(MOST_READS):
             if not (data := self.port.read()):
                 break
-            for message in self.mav.parse_buffer(data) or ():
+            parsed = self.mav.parse_buffer(data) or ()
+            self.damaged += any(isinstance(message, mavlink.MAVLink_bad_data) for message in parsed)
+            for message in parsed:
                 if not self.latest and _is_autopilots_heartbeat(message):
                     self.target = (message.get_srcSystem(), message.get_srcComponent())
                 elif not self.latest:

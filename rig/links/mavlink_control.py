@@ -3,7 +3,7 @@
 import math
 
 from .link import LevelSetpoint, PositionSetpoint, RateSetpoint, Setpoint, Status
-from .mavlink_autopilot import SETPOINT_TIMEOUT_S, Autopilot
+from .mavlink_autopilot import SETPOINT_TIMEOUT_S, MavlinkVehicle
 from .mavlink_messages import ARMED, FORCE, Message, mavlink
 from .mavlink_setpoints import can_send, send_setpoint
 
@@ -21,7 +21,7 @@ TAKE_OFF_HEIGHT_M = 0.3  # never reached: our setpoints take over as soon as it 
 class Control:
     """Commands only a vehicle that it armed itself, that it can hear, and whose mode has never left ours."""
 
-    def __init__(self, autopilot: Autopilot, status: Status, least_setpoint_gap_s: float) -> None:
+    def __init__(self, autopilot: MavlinkVehicle, status: Status, least_setpoint_gap_s: float) -> None:
         self._autopilot, self._channel, self._status = autopilot, autopilot.channel, status
         self._least_setpoint_gap_s = least_setpoint_gap_s
         self.armed = False  # by anyone; `status.armed` also waits for our spool-up
@@ -102,7 +102,10 @@ class Control:
     def _idle(self, now_s: float) -> None:
         self._commanded_s = now_s
         if self._channel.due("idle", IDLE_SETPOINT_S):
-            self._transmit(LevelSetpoint(0.0))
+            self._transmit_idle()
+
+    def _transmit_idle(self) -> None:
+        self._transmit(LevelSetpoint(0.0))
 
     def _transmit(self, setpoint: Setpoint) -> None:
         send_setpoint(self._channel, setpoint)
@@ -169,6 +172,9 @@ class Control:
         self._wanted = False
         if self._channel.due("stop", STOP_RETRY_S):
             self._send_disarm(forced=True)
+
+    def leave(self) -> None:
+        """Called as the link closes. A quadrotor is left to its failsafe."""
 
     def _send_disarm(self, forced: bool) -> None:
         self._status.armed = self.armed

@@ -35,10 +35,13 @@ class TimedMotorTest:
             self._autopilot.end_motor_test()
         return True
 
-    def take_text(self, text: str) -> None:
-        if text.startswith("Motor Test:"):
-            self._said = f" ('{''.join(filter(str.isprintable, text))}')"
-
-    def take_acknowledgement(self, message: Message) -> None:
-        if message.command == self._autopilot.motor_test_command and message.result in REFUSALS:
-            self.refusal = f"it refuses the motor test{self._said}. {self._autopilot.motor_test_fix}"
+    def take(self, message: Message) -> None:
+        kind, autopilot = message.get_type(), self._autopilot
+        if kind == "STATUSTEXT" and message.text.startswith("Motor Test:"):
+            self._said = f" ('{''.join(filter(str.isprintable, message.text))}')"
+        elif (
+            kind == "COMMAND_ACK"
+            and message.command == autopilot.motor_test_command
+            and message.result in REFUSALS
+        ):
+            self.refusal = f"it refuses the motor test{self._said}. {autopilot.motor_test_fix}"

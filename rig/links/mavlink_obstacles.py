@@ -2,7 +2,7 @@
 
 import math
 
-from .mavlink_autopilot import Autopilot
+from .mavlink_autopilot import MavlinkVehicle
 from .mavlink_messages import Message, mavlink
 
 REMEMBER_S = 3.0
@@ -18,7 +18,7 @@ _GENERAL_FIX = "Put that right in a ground station."
 
 
 class Obstacles:
-    def __init__(self, autopilot: Autopilot) -> None:
+    def __init__(self, autopilot: MavlinkVehicle) -> None:
         self._autopilot = autopilot
         self._complaints: dict[str, float] = {}
         self._refused_s = -math.inf

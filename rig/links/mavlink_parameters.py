@@ -53,7 +53,7 @@ class Parameters:
         if not self.search(names, lambda: self.values.keys() >= set(names)):
             missing = ", ".join([name for name in names if name not in self.values][:4])
             raise InputError(
-                f"the autopilot did not report {missing}. Use a stock multicopter firmware, or a better link."
+                f"the autopilot did not report {missing}. Use a stock firmware, or a better link."
             )
 
     def write(self, setting: Setting) -> None:

@@ -497,7 +497,7 @@ def test_the_wrong_frame_is_refused(bench, kind, parameters, words):
     assert words in refusal(bench(kind, **parameters))
 
 
-@pytest.mark.parametrize(("vehicle", "words"), [(1, "FIXED_WING"), (10, "GROUND_ROVER"), (13, "HEXAROTOR")])
+@pytest.mark.parametrize(("vehicle", "words"), [(1, "FIXED_WING"), (11, "SURFACE_BOAT"), (13, "HEXAROTOR")])
 def test_the_wrong_vehicle_is_refused(bench, vehicle, words):
     rig = bench("ardupilot")
     rig.firmware.endpoint.senders[0] = lambda: rig.firmware.mav.heartbeat_send(vehicle, 3, 0, 0, 3)
@@ -633,7 +633,7 @@ def test_rotor_speeds_are_read_from_px4s_own_bytes(bench):
 
 @both
 def test_the_motors_clock_may_wrap(bench, kind, monkeypatch):
-    monkeypatch.setattr("mirrorrig.rig.emulators.mavlink_firmware.BOOTED_FOR_S", 2**32 / 1e6 - 1.5)
+    monkeypatch.setattr("mirrorrig.rig.emulators.mavlink_base.BOOTED_FOR_S", 2**32 / 1e6 - 1.5)
     rig = bench(kind).open(fix=False)
     rig.run(2)
     motors = [each for each in rig.samples if each.stream == "motors"]
