@@ -10,6 +10,14 @@ import torch
 from torch import nn
 
 from ..networks.cards import Card
+from ..networks.rounding import rounded
+
+
+def round_weights(module: nn.Module) -> None:
+    """To the 16 bits that a vehicle's flash has room for, so that it computes what the ONNX file does."""
+    for layer in module.modules():
+        if isinstance(layer, nn.Linear):
+            layer.weight.data.copy_(torch.from_numpy(rounded(layer.weight.detach().cpu().numpy())))
 
 
 def export(module: nn.Module, card: Card, folder: Path) -> Card:

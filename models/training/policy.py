@@ -23,7 +23,7 @@ from ..quadrotor.pilot import Pilot
 from ..quadrotor.population import BROAD
 from .evaluation import score_policy
 from .experience import WATCHED_DURATIONS_S, Moments, Outing, fly_policy, join, watch_autopilots
-from .export import export
+from .export import export, round_weights
 from .modules import (
     ADAPTER_CARD,
     EVIDENCE,
@@ -199,6 +199,7 @@ def train_policy(out: Path, recipe: PolicyRecipe, overwrite: bool, progress: Pro
         checkpoint.discard(f"round-{index - ROUNDS_REMEMBERED}")
 
     progress("Exporting and scoring", None)
+    round_weights(learner.adapter)
     adapter_card = export(learner.adapter, ADAPTER_CARD, out)
     policy_card = export(
         learner.policy, POLICY_CARD.model_copy(update={"reads_sha256": adapter_card.sha256}), out
