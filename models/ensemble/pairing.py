@@ -1,6 +1,8 @@
 """Which latent a decoder reads, and whether a log alone can give it."""
 
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +15,7 @@ from ..networks.network import Network, Policy, policy_card_path
 from ..quadrotor.flight_log import FlightLog
 
 WATCHED_INPUTS = {"gyro": 3, "accel": 3, "motor_command": 4, "airborne": 1, "motors_measured": 1}
+LONGEST_LATENT_GAP_S = 2.0
 
 
 def can_watch(card: Card) -> bool:
@@ -60,3 +63,28 @@ def check_trained_for(decoder: Network, policy: Policy, where: Path | str) -> No
             f"and {decoder.card.file} was trained for another ({theirs}). "
             "Use files from one training, or run `mirrorrig train decoder`."
         )
+
+
+def is_on_board(adapter: Network, adapter_hash: str | None) -> bool:
+    """Whether a vehicle that names its adapter by the start of this SHA-256 runs this one."""
+    return bool(adapter_hash) and (adapter.card.sha256 or "").startswith(adapter_hash or "")
+
+
+def on_board_latents(
+    adapter: Network, attributes: Mapping[str, Any], stream: Stream | None, log: FlightLog
+) -> tuple[IntArray, FloatArray] | None:
+    """A log's usable ticks, and the latent that the vehicle itself had at each.
+
+    None if the adapter must watch the log instead: the vehicle ran another, or sent only a part of the
+    latent, or stopped sending it, or the log is read by its rotor speeds, which the vehicle did not read.
+    """
+    ours = is_on_board(adapter, (attributes.get("autopilot") or {}).get("adapter_hash"))
+    if not ours or log.measured or stream is None or "evidence" not in stream or not len(stream.time_s):
+        return None
+    ticks = np.flatnonzero(log.usable & (log.time_s >= stream.time_s[0]))
+    newest = np.searchsorted(stream.time_s, log.time_s[ticks], side="right") - 1
+    if not len(ticks) or (log.time_s[ticks] - stream.time_s[newest]).max() > LONGEST_LATENT_GAP_S:
+        return None
+    size = sum(adapter.card.outputs[name] for name in adapter.card.latent)
+    latents = np.hstack([stream["latent"], stream["evidence"]])[newest, :size].astype(np.float32)
+    return (ticks, latents) if np.isfinite(latents).all() else None

@@ -5,7 +5,7 @@ modes, limits and time-outs on top.
 """
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from operator import itemgetter
 
 import numpy as np
@@ -65,7 +65,9 @@ class Airframe:
         self._fleet.write("position", (0.0, 0.0, 0.0))
         self.move_floor(0.0)
         self._fleet.settle_motors(np.zeros(4))
-        self._pilot = Pilot(policy, self._fleet) if policy else None
+        self.policy, self._pilot = policy, Pilot(policy, self._fleet) if policy else None
+        # Flies in the policy's place: from gyro, accelerometer and our loops' commands, to the motors'.
+        self.on_step: Callable[[FloatArray, FloatArray, FloatArray], FloatArray] | None = None
         self._mode, self._command = "direct", np.zeros(4)
         self._take(self._fleet.advance(1, _ROWS, by_rate_loop=False))
 
@@ -110,12 +112,25 @@ class Airframe:
 
     @property
     def latent(self) -> FloatArray:
-        """Of the policy on board, whose adapter watches whoever flies. Zeros if there is none."""
-        return self._pilot.signals["latent"][0] if self._pilot else np.zeros(8)
+        """All that a decoder reads of the policy on board, whose adapter watches whoever flies."""
+        source = self.policy and self.policy.latent_source
+        return source.latent(self._pilot.signals)[0] if source and self._pilot else np.zeros(0)
+
+    def restart_policy(self) -> None:
+        for running in (self._pilot.policy, self._pilot.adapter) if self._pilot else ():
+            if running:
+                running.state = running.network.initial_state(1)
+
+    def clear_integrators(self) -> None:
+        for integrator in ("height_integral", "rate_integral"):
+            self._fleet.write(integrator, 0.0)
+
+    def commands_for_thrusts(self, fractions: FloatArray) -> FloatArray:
+        return command_for_thrust(fractions, self._vehicle.thrust_linearity[0])
 
     def command_for_thrust(self, fraction: float) -> float:
         """The motor command that gives this fraction of full thrust, for a firmware that knows the curve."""
-        return float(command_for_thrust(np.array(fraction), self._vehicle.thrust_linearity[0]))
+        return float(self.commands_for_thrusts(np.array(fraction)))
 
     def thrust_for_command(self, command: float) -> float:
         return float(thrust_for_command(np.array(command), self._vehicle.thrust_linearity[0]))
@@ -184,12 +199,11 @@ class Airframe:
         push = force / actual.mass[0] - (0.0, 0.0, CLAMP_M_S2 * self._clamped)
         self._fleet.set_air(indoor_air(self._belief).replace(wind=wind, push=push))
 
-    def tick(self) -> None:
-        """Advance by `TICK_S`."""
+    def tick(self, steps: int = OUTER_STEPS) -> None:
+        """Advance by that many of the physics' steps, which is `TICK_S` unless given."""
         fleet, mode, command = self._fleet, self._mode, self._command
         if mode == "direct":
-            for integrator in ("height_integral", "rate_integral"):
-                fleet.write(integrator, 0.0)
+            self.clear_integrators()
             fleet.write("motor_command", command)
         elif mode == "position":
             fleet.aim_at(
@@ -207,15 +221,21 @@ class Airframe:
             fleet.write("rate_integral", 0.0)  # as every autopilot does, or it would flip on take-off
 
         loops = {"by_outer_loop": mode == "position", "by_rate_loop": mode not in ("direct", "learned")}
-        if self._pilot is None:
-            self._take(fleet.advance(OUTER_STEPS, _ROWS, OUTER_STEPS, **loops))
+        if self.on_step:
+            for _ in range(steps):
+                self._take(fleet.advance(1, _ROWS, **loops))
+                self.motor_command = self.on_step(self.gyro, self.accel, self.motor_command)
+                fleet.write("motor_command", self.motor_command)
+        elif self._pilot is None:
+            self._take(fleet.advance(steps, _ROWS, steps, **loops))
         else:
-            for _ in range(OUTER_STEPS):
+            for _ in range(steps):
                 self._pilot.step_beside(flying=mode == "learned", **loops)
             self._take(np.hstack([fleet.read(name) for name in _CHANNELS]))
-        self._charge = max(self._charge - any(self.motor_command.tolist()) * TICK_S / ENDURANCE_S, 0.0)
-        self.time_s += TICK_S
-        self.estimator.tick(TICK_S, self.position)
+        taken_s = steps * STEP_S
+        self._charge = max(self._charge - any(self.motor_command.tolist()) * taken_s / ENDURANCE_S, 0.0)
+        self.time_s += taken_s
+        self.estimator.tick(taken_s, self.position)
 
     def _take(self, record: FloatArray) -> None:
         (

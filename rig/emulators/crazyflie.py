@@ -9,6 +9,7 @@ from ...models.core.frames import euler_from_attitude
 from ...models.core.signals import GRAVITY_M_S2
 from .airframe import TICK_S
 from .crazyflie_commander import FULL_SCALE, OUT_OF_TREE, PID, Commander, unpack_finite
+from .crazyflie_on_board import on_board
 from .crazyflie_supervisor import PERIOD_S, Supervisor
 from .crazyflie_tables import LogService, ParameterService, Source
 from .crazyflie_variables import airframe_sources, factory_parameters, names
@@ -54,17 +55,20 @@ class CrazyflieFirmware:
         self._in_range_s = self._charged_s = 0.0
         self._variance = BEST_VARIANCE if positioning_deck else UNKNOWN_VARIANCE
         self._divergence_m = 0.0
-        self._controller = PID
 
-        service = ParameterService(factory_parameters(board, brushless, positioning_deck))
-        self.parameters = service.values
-        self.supervisor = Supervisor(not brushless, self.parameters)
         share = BRUSHLESS_THRUST_SHARE if brushless else BRUSHED_THRUST_SHARE
+        self.on_board = on_board(board.airframe, share)
+        added = self.on_board.parameters if self.on_board else {}
+        service = ParameterService(factory_parameters(board, brushless, positioning_deck) | added)
+        self.parameters = service.values
+        self._controller = self.parameters["stabilizer.controller"]
+        self.supervisor = Supervisor(not brushless, self.parameters)
         compensated = self._release >= ("2025.12" if brushless else "2025.09")
         self._commander = Commander(board.airframe, self.parameters, protocol, share if compensated else None)
         sources = [
-            *airframe_sources(board.airframe, brushless and protocol >= 12, board.has_policy),
-            Source(["stabilizer.thrust"], "f", lambda: [self._commander.thrust()]),
+            *airframe_sources(board.airframe, brushless and protocol >= 12),
+            *(self.on_board.sources if self.on_board else ()),
+            Source(["stabilizer.thrust"], "f", self._thrust),
             Source(["supervisor.info"], "H", lambda: [self.supervisor.info]),
             Source(
                 names("kalman", "varX varY varZ varPX varPY varPZ"), "ffffff", lambda: [self._variance] * 6
@@ -119,7 +123,10 @@ class CrazyflieFirmware:
             has_thrust = highest_pwm > parameters["powerDist.idleThrust"]
             accel_g = (airframe.accel / GRAVITY_M_S2).tolist()
             self.supervisor.update(airframe.time_s, self._commander.setpoint_age_s, has_thrust, accel_g)
-        self._commander.drive(self.supervisor.state)
+        setpoint = self._commander.drive(self.supervisor.state)
+        if self.on_board:
+            given = setpoint if self._controller == OUT_OF_TREE else None
+            self.on_board.tick(given, self.supervisor.is_flying(airframe.time_s), parameters)
 
         if self._board.wire.loss < 1:  # a real radio polls all the time, so only a cut link is silent
             self._in_range_s = airframe.time_s
@@ -143,6 +150,10 @@ class CrazyflieFirmware:
     def _version(self, request: bytes) -> bytes | None:
         answers = (struct.pack("<i", self._protocol), self._release.encode(), self._board_name.encode())
         return request[:1] + answers[request[0]]
+
+    def _thrust(self) -> list[float]:
+        """A force, from 0 to 1, shares its place with the PID's thrust."""
+        return [0.5 if self.on_board and self.on_board.has_motors else self._commander.thrust()]
 
     def _power(self) -> list[float]:
         voltage, now_s = self._airframe.battery_v, self._airframe.time_s

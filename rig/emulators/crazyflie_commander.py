@@ -3,30 +3,17 @@
 import math
 import struct
 from collections.abc import Mapping
-from typing import NamedTuple
 
 from ...models.core.frames import euler_from_attitude
-from ..links.link import LEARNED_FULL_THRUST_M_S2, Vector
+from ..links.link import Vector
 from .airframe import TICK_S, Airframe
+from .crazyflie_on_board import FULL_SCALE, Setpoint
 from .crazyflie_supervisor import CAN_FLY, MOTORS_MAY_RUN, State
 
-FULL_SCALE = 65535
 LEAST_LEGACY_THRUST, MOST_LEGACY_THRUST = 1000, 60000
 PID, OUT_OF_TREE = 1, 6
 LARGEST = 1e6
-LEVELLING_TIME_S = 0.2
 SPEED_OVERHEAD = 1.1
-
-
-class Setpoint(NamedTuple):
-    """In our frames and units. The default is a stop."""
-
-    thrust: int = 0
-    roll_pitch_yaw: Vector = (0.0, 0.0, 0.0)  # yaw is always a rate
-    as_rates: bool = False
-    position: Vector | None = None
-    heading_rad: float = 0.0
-    feed_forward: tuple[Vector, Vector] | tuple[()] = ()
 
 
 def unpack_finite(layout: str, data: bytes) -> tuple:
@@ -105,7 +92,8 @@ class Commander:
         if struct.unpack("<BI", data)[0] == 0:
             self._streamed = False
 
-    def drive(self, state: State) -> None:
+    def drive(self, state: State) -> Setpoint:
+        """Returns what the controller was given."""
         airframe, parameters = self._airframe, self._parameters
         if state in CAN_FLY and not self._streamed:
             self._setpoint, self._given_s = Setpoint(), airframe.time_s
@@ -119,7 +107,10 @@ class Commander:
             idle = min(parameters["powerDist.idleThrust"] / FULL_SCALE, 1.0)
             airframe.drive_motors(idle if state in MOTORS_MAY_RUN else 0.0)
         else:
-            self._fly(self._levelled(setpoint) if state == State.LEVEL_OUT else setpoint, followed)
+            setpoint = self._levelled(setpoint) if state == State.LEVEL_OUT else setpoint
+            self._fly(setpoint, followed)
+            return setpoint
+        return Setpoint()
 
     def _take(self, setpoint: Setpoint) -> None:
         self._setpoint, self._given_s, self._streamed = setpoint, self._airframe.time_s, True
@@ -135,13 +126,9 @@ class Commander:
     def _fly(self, setpoint: Setpoint, followed: list[float] | None) -> None:
         airframe, fraction = self._airframe, setpoint.thrust / FULL_SCALE
         controller = self._parameters["stabilizer.controller"]
-        if controller == OUT_OF_TREE:  # the policy knows nothing of positions
-            rates = list(setpoint.roll_pitch_yaw)
-            if not setpoint.as_rates:
-                tilt = euler_from_attitude(airframe.attitude)
-                rates[:2] = ((rates[axis] - tilt[axis]) / LEVELLING_TIME_S for axis in (0, 1))
-            airframe.fly_learned(rates, fraction * LEARNED_FULL_THRUST_M_S2)
-        elif setpoint.position is not None:
+        if controller == OUT_OF_TREE:  # it wraps the PID
+            controller = PID
+        if setpoint.position is not None:
             if controller == PID and setpoint is self._setpoint:
                 self._follow(setpoint.position, setpoint.heading_rad, followed)
             else:

@@ -28,6 +28,9 @@ class Supervisor:
         self._entered_s, self._thrust_s = 0.0, -math.inf
         self._upright_s = 0.0
 
+    def is_flying(self, now_s: float) -> bool:
+        return now_s - self._thrust_s < FLYING_OUTLASTS_THRUST_S
+
     def request_arming(self, arm: bool) -> bool:
         if arm and not self.armed and self.state != State.CHECKED:
             return False
@@ -60,7 +63,7 @@ class Supervisor:
         """From the present state, first match first."""
         parameters, armed, tumbled = self._parameters, self.armed, self._tumbled
         stop = self.stop_requested or parameters["stabilizer.stop"] or now_s - self.watchdog_s >= WATCHDOG_S
-        flying = now_s - self._thrust_s < FLYING_OUTLASTS_THRUST_S
+        flying = self.is_flying(now_s)
         late, lost = setpoint_age_s > LEVEL_OUT_AFTER_S, setpoint_age_s > CUT_AFTER_S
         here_ms = 1000 * (now_s - self._entered_s)
         match self.state:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from ...models.core.frames import euler_from_attitude
 from ...models.core.signals import GRAVITY_M_S2
 from .airframe import Airframe
-from .crazyflie_commander import FULL_SCALE
+from .crazyflie_commander import FULL_SCALE, OUT_OF_TREE, PID
 from .crazyflie_tables import Parameter, Source
 from .emulator import Board
 
@@ -22,7 +22,7 @@ def factory_parameters(board: Board, brushless: bool, positioning_deck: bool) ->
         "system.selftestPassed": Parameter("b", 1, read_only=True),
         "deck.bcLighthouse4": Parameter("B", int(positioning_deck), read_only=True),
         "stabilizer.estimator": Parameter("B", 2 if positioning_deck else 1),  # such a deck selects Kalman
-        "stabilizer.controller": Parameter("B", 1),
+        "stabilizer.controller": Parameter("B", OUT_OF_TREE if board.has_policy else PID),
         "stabilizer.stop": Parameter("B", 0),
         "kalman.resetEstimation": Parameter("B", 0),
         "supervisor.prefltTimeout": Parameter("H", 30000),
@@ -55,7 +55,7 @@ def packed_quaternion(wxyz: Sequence[float]) -> int:
     return packed
 
 
-def airframe_sources(airframe: Airframe, reports_speed: bool, has_policy: bool) -> list[Source]:
+def airframe_sources(airframe: Airframe, reports_speed: bool) -> list[Source]:
     def millis(values: Sequence[float]) -> list[int]:
         return [int(1000 * value) for value in values]
 
@@ -90,7 +90,4 @@ def airframe_sources(airframe: Airframe, reports_speed: bool, has_policy: bool) 
     ]
     if reports_speed:
         sources.append(Source(names("motor", "m1_rpm m2_rpm m3_rpm m4_rpm"), "HHHH", rpm))
-    if has_policy:
-        latent = names("mirrorrig", "z0 z1 z2 z3 z4 z5 z6 z7")
-        sources.append(Source(latent, "ffffffff", lambda: airframe.latent.tolist()))
     return sources

@@ -8,6 +8,7 @@ from ...models.core.clock import Clock, wait_for
 from ...models.core.errors import InputError
 from .crazyflie_commands import Commands
 from .crazyflie_override import Override
+from .crazyflie_policy import LATENT_HASH, MODE, OFF, POLICY_HASH, SHADOW, PolicySwitch
 from .crazyflie_settings import OVERRIDE, Settings
 from .crazyflie_setup import REWRITE_S, SLOW_RADIO_FIX, Parameters, Questions, read_build
 from .crazyflie_status import ARMS_ITSELF, CONTROLLER, LOCKED, Reports
@@ -70,12 +71,14 @@ class CrazyflieLink:
             emulator_port=int(values.get("mirrorrig.emulator", 0)) or None,
             bundled_vehicle=bundled,
             battery_cells=1 if bundled else None,
+            policy_hash=self._switch.short_hash(POLICY_HASH),
+            adapter_hash=self._switch.short_hash(LATENT_HASH),
         )
 
     @property
     def abilities(self) -> Abilities:
         return Abilities(
-            learned_inner_loop="latent" in self.report(),
+            learned_inner_loop=self._has_policy,
             external_attitude=self._build.fuses_attitude_correctly,
             thrust_is_linear=self._build.thrust_is_linear,
             arms_itself=bool(self._reports.info & ARMS_ITSELF),
@@ -139,14 +142,20 @@ class CrazyflieLink:
         self.status.in_control, self._disarming, self._rest_until_s = "us", False, -math.inf
         self._commands.rest()  # or it would resume the last setpoint that anyone gave it
         self._commands.supervisor.send_arming_request(True)
+        if self._has_policy:
+            self._settings.choose_controller(learned=True)
+            self._switch.choose(SHADOW)
 
     def send(self, setpoint: Setpoint) -> None:
         if not (self._is_open and self.status.armed and self._reports.wants_armed):
             return
-        learned = isinstance(setpoint, RateSetpoint) and setpoint.learned
-        if learned and not self._has_policy:
-            return  # the stock controller would read its thrust on another scale
-        self._settings.choose_controller(learned)
+        if isinstance(setpoint, RateSetpoint) and setpoint.learned:
+            if not self._has_policy:
+                return  # the stock controller would read its thrust on another scale
+            setpoint = self._switch.hand_over(setpoint, self._clock.now_s())
+        elif self._has_policy:
+            self._switch.choose(SHADOW)
+        self._settings.choose_controller(self._has_policy)
         self._commands.fly(setpoint)
 
     def land(self) -> None:
@@ -199,7 +208,8 @@ class CrazyflieLink:
         self._settings = Settings(questions, self._parameters, self._reports)
         self.motor_test = Override(self._parameters)
         self._streams = Streams(questions)
-        self._has_policy = self.abilities.learned_inner_loop
+        self._has_policy = MODE in values and "policy" in self.report()
+        self._switch = PolicySwitch(self._parameters, self.status)
         self._is_open = True
 
     def _check_rates(self) -> None:
@@ -246,7 +256,12 @@ class CrazyflieLink:
                 sample, raw = taken
                 self._samples.append(sample)
                 if sample.stream == "motors":
-                    self._reports.take_motors(raw)
+                    self._reports.take_motors(raw, self._has_policy)
+                    self._switch.take_stock_thrust(self.status.thrust)
+                elif sample.stream == "imu":
+                    self._switch.take_imu(sample.values)
+                elif sample.stream == "policy":
+                    self._switch.take_report(raw, sample.arrival_s)
                 elif sample.stream == "battery":
                     self._reports.take_health(raw, sample.time_s)
             elif packet.route in (PARAM_READ, PARAM_WRITE):
@@ -265,3 +280,5 @@ class CrazyflieLink:
         if self._disarming:
             self._commands.supervisor.send_arming_request(False)
         self._settings.restore_controller()
+        if self._has_policy:
+            self._switch.choose(OFF)

@@ -1,6 +1,7 @@
 """The Crazyflie parameters that flight depends on, and the two that the link works by itself."""
 
 from ...models.core.errors import InputError
+from .crazyflie_policy import MODE
 from .crazyflie_setup import Parameters, Questions
 from .crazyflie_status import CONTROLLER, ESTIMATOR, KALMAN, LEARNED, PID, Reports
 from .link import Setting
@@ -21,7 +22,9 @@ class Settings:
             )
         if self._values[OVERRIDE]:  # left by a killed process
             parameters.write_now(questions, OVERRIDE, 0)
-        self._stock = PID if self._values[CONTROLLER] == LEARNED else self._values[CONTROLLER]
+        self._wraps_pid = MODE in self._values  # then controller 6 is ours, and the vehicle starts with it
+        foreign = self._values[CONTROLLER] == LEARNED and not self._wraps_pid
+        self._stock = PID if foreign else self._values[CONTROLLER]
         self._chosen: float | None = None  # the controller that we last asked for
         self._resetting = False
 
@@ -34,6 +37,8 @@ class Settings:
         if self._reports.needs_kalman:
             needs[ESTIMATOR] = (KALMAN, "the Kalman estimator is the one that uses positions")
         values = self._values if self._chosen is None else self._values | {CONTROLLER: self._stock}
+        if self._wraps_pid and values[CONTROLLER] == LEARNED:
+            del needs[CONTROLLER]
         return [
             Setting(name, values[name], needed, why)
             for name, (needed, why) in needs.items()

@@ -47,10 +47,12 @@ class Reports:
             if not armed:
                 self._status.armed = self._motors_off = False  # only a later report can confirm them off
 
-    def take_motors(self, raw: Sequence) -> None:
+    def take_motors(self, raw: Sequence, wraps_pid: bool) -> None:
         self._motors_off = not any(raw[1:5])
-        # Other controllers keep something else in this variable.
-        self._status.thrust = raw[0] / FULL_SCALE if self._parameters[CONTROLLER] == PID else math.nan
+        # Other controllers keep something else in this variable, and the policy a force of up to 1.
+        controller = self._parameters[CONTROLLER]
+        by_pid = controller == PID or (controller == LEARNED and wraps_pid and not 0 < raw[0] <= 1)
+        self._status.thrust = raw[0] / FULL_SCALE if by_pid else math.nan
         self._judge_motors()
 
     def take_health(self, raw: Sequence, time_s: float) -> None:

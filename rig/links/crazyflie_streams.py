@@ -1,7 +1,7 @@
 """A Crazyflie's log blocks: what we ask for, and how it becomes samples.
 
-Each stream is one block of at most 26 bytes and nine variables. One request then defines it, and is safe to
-repeat. An append is not, and two blocks run on timers of their own, so their timestamps need not match.
+A block has at most 26 bytes and nine variables. One request then defines it, and is safe to repeat. An append
+is not. Blocks run on timers of their own, so each stream is one block, but for the latent, which has a stamp.
 """
 
 import errno
@@ -9,12 +9,14 @@ import math
 import struct
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from cflib.utils.encoding import decompress_quaternion
 
 from ...models.core.errors import InputError
 from ...models.core.signals import GRAVITY_M_S2
+from .crazyflie_policy import LATENT, LATENT_PARTS, REPORT, STAMP, LatentParts
 from .crazyflie_setup import Questions
 from .crazyflie_transport import LOG_CONTROL, LOG_TABLE, Packet
 from .link import Sample, StreamReport
@@ -28,15 +30,18 @@ REBOOT_JUMP_S = 30.0  # between its clock and ours, further than any queue could
 RESTART_AFTER_S = 0.3
 QUALITY_WINDOW_S = 1.0
 
-LATENT = [f"mirrorrig.z{index}" for index in range(8)]
-
 
 class Block(NamedTuple):
     stream: str
     rate_hz: int
     variables: Sequence[str]
     letters: str  # how each is sent, as in `struct`
-    to_values: Callable[[Sequence], Sequence[float]]
+    to_values: Callable[[Sequence], Sequence[float] | None]  # None until a sample is whole
+    part: int = 0  # of a stream that needs several blocks
+
+    @property
+    def name(self) -> str:
+        return f"{self.stream} {self.part + 1}" if self.part else self.stream
 
 
 def _imu(raw: Sequence) -> list[float]:
@@ -85,8 +90,12 @@ def _blocks_for(offered: Mapping[str, object]) -> list[Block]:
             lambda raw: raw[:1],
         ),
     ]
-    if all(name in offered for name in LATENT):
-        blocks.append(Block("latent", 50, LATENT, "eeeeeeee", list))
+    if STAMP in offered:
+        blocks.append(Block("policy", 25, REPORT, "eeeeBBH", lambda raw: [*raw[:6], raw[6] / 1e6]))
+        parts, size = LatentParts(), len(LATENT) // LATENT_PARTS
+        for part in range(LATENT_PARTS):  # the vehicle holds each latent for two of these periods
+            variables = [*LATENT[part * size :][:size], STAMP]
+            blocks.append(Block("latent", 20, variables, "e" * size + "B", partial(parts.take, part), part))
     return blocks
 
 
@@ -119,7 +128,7 @@ class Streams:
                         "Restart it, and close any other program that is connected to it."
                     )
         self._layouts = [struct.Struct("<" + block.letters) for block in self._blocks]
-        self._counts = {block.stream: StreamCount(block.rate_hz) for block in self._blocks}
+        self._counts = {block.name: StreamCount(block.rate_hz) for block in self._blocks}
         self._started_s = transport.clock.now_s()
         self._alive_s = [self._started_s] * len(self._blocks)
         self._newest_s = [float("-inf")] * len(self._blocks)
@@ -140,9 +149,10 @@ class Streams:
         if time_s <= self._newest_s[index]:
             return None
         self._newest_s[index], self.lag_s = time_s, packet.arrival_s - time_s
-        self._counts[block.stream].add(time_s)
+        self._counts[block.name].add(time_s)
         raw = self._layouts[index].unpack_from(data, 4)
-        return Sample(block.stream, time_s, packet.arrival_s, block.to_values(raw)), raw
+        values = block.to_values(raw)
+        return None if values is None else (Sample(block.stream, time_s, packet.arrival_s, values), raw)
 
     def restart_silent(self, now_s: float) -> None:
         """The firmware deletes every block when the radio has been away for a second."""

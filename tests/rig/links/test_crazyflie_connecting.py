@@ -161,12 +161,12 @@ def test_connecting_clears_an_override_left_by_a_killed_process():
 def test_wrong_settings_are_named_and_change_only_when_applied():
     with Bench(policy=load_policy(), positioning_deck=False) as bench:
         link, parameters = bench.link, bench.firmware.parameters
-        parameters.update({"stabilizer.controller": 6, "supervisor.tmblChckEn": 0})
+        parameters.update({"stabilizer.controller": 2, "supervisor.tmblChckEn": 0})
         before = dict(parameters)
         link.open(with_mocap=True)
         assert parameters == before
         assert {each[:3] for each in link.wrong_settings()} == {
-            ("stabilizer.controller", 6, 1),
+            ("stabilizer.controller", 2, 1),
             ("supervisor.tmblChckEn", 0, 1),
             ("stabilizer.estimator", 1, 2),
         }

@@ -171,7 +171,7 @@ def test_the_policy_takes_over_and_hands_back_under_loss():
         assert bench.link.abilities.learned_inner_loop
         lose(bench, 0.4)
         bench.hold(RateSetpoint(9.81 / 20, (0, 0, 1.0), learned=True), 1)
-        assert bench.firmware.parameters["stabilizer.controller"] == 6
+        assert bench.firmware.parameters["mirrorrig.mode"] == 2
         assert bench.link.wrong_settings() == []
         assert euler_from_attitude(bench.airframe.attitude)[2] > 0.3
         assert bench.airframe.position[2] == pytest.approx(2, abs=0.7)
@@ -179,7 +179,7 @@ def test_the_policy_takes_over_and_hands_back_under_loss():
         assert np.ptp(latents, axis=0).min() > 0
         assert latents[-1] == pytest.approx(bench.airframe.latent, abs=0.3)
         bench.hold(PositionSetpoint((0, 0, 2), 0), 0.2)
-        assert bench.firmware.parameters["stabilizer.controller"] == 1
+        assert bench.firmware.parameters["mirrorrig.mode"] == 1
 
 
 @pytest.mark.parametrize(
