@@ -42,7 +42,7 @@ class Px4Board:
         self._confirmed_board: str | None = None
         self._heard: list[Message] = []
         self._its_time_s = self._controls_s = self._controls_time_s = -math.inf
-        self._trusted_s = math.inf
+        self._trusted_s, self._its_time_heard_s = math.inf, 0.0
         self._meet(open_port())
 
     def admit(self, propellers_are_off: Callable[[str], bool]) -> None:
@@ -122,11 +122,11 @@ class Px4Board:
     def _take(self, message: Message, now_s: float) -> None:
         kind = message.get_type()
         if kind == "HIL_ACTUATOR_CONTROLS":
-            self._follow_clock(message.time_usec / 1e6)
+            self._follow_clock(message.time_usec / 1e6, now_s)
             self._take_controls(message, now_s)
             return
         if kind == "SYSTEM_TIME":
-            self._follow_clock(message.time_boot_ms / 1e3)
+            self._follow_clock(message.time_boot_ms / 1e3, now_s)
         elif kind == "HEARTBEAT" and message.autopilot != mavlink.MAV_AUTOPILOT_PX4:
             raise self._refusal("this board does not run PX4. Connect one that does.")
         elif (value := reading_of(message, "SYS_HITL")) is not None:
@@ -138,12 +138,14 @@ class Px4Board:
             self._read_s = now_s
         self._heard.append(message)
 
-    def _follow_clock(self, its_time_s: float) -> None:
-        if its_time_s < self._its_time_s - LEASE_S:
+    def _follow_clock(self, its_time_s: float, now_s: float) -> None:
+        """While it is away, its clock should run on. In contact, what we read may have waited for us."""
+        away_s = 0.0 if self.trusted else now_s - self._its_time_heard_s
+        if its_time_s < self._its_time_s + away_s - LEASE_S:
             self.slips.note("restart")
             self._frames.start_again()
             self._read_s, self._controls_time_s = -math.inf, -math.inf
-        self._its_time_s = its_time_s
+        self._its_time_s, self._its_time_heard_s = its_time_s, now_s
 
     def _take_controls(self, controls: Message, now_s: float) -> None:
         gap_s = controls.time_usec / 1e6 - self._controls_time_s
