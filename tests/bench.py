@@ -70,11 +70,14 @@ class Bench:
 
     def connect(self, fix_settings=True):
         self.ground = FakeGround()
-        self.session = Session(self.ground, self.clock, self._make_link)
+        self.session = self._new_session()
         self.request("connect", connection=self._connection)
         while fix_settings and (wrong := self.ground.last("connected")["wrong_settings"]):
             self.request("set_parameters", names=[each["name"] for each in wrong])
             assert self.ground.last("error") is None
+
+    def _new_session(self):
+        return Session(self.ground, self.clock, self._make_link)
 
     def _make_link(self, uri, clock, **options):
         self.link = lockstep_link(uri, clock, self._threads, **options)

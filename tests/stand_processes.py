@@ -44,9 +44,12 @@ class Ending(NamedTuple):
     result: dict | None
 
 
-@contextlib.contextmanager
 def served(kind):
-    emulator = Emulator(KINDS[kind].load(), load_vehicle(KINDS[kind].usual_vehicle), RealClock())
+    return serving(Emulator(KINDS[kind].load(), load_vehicle(KINDS[kind].usual_vehicle), RealClock()))
+
+
+@contextlib.contextmanager
+def serving(emulator):
     stopped = threading.Event()
     thread = threading.Thread(target=emulator.serve, args=(stopped.is_set,))
     thread.start()
@@ -62,20 +65,32 @@ def child_of(pid):
     return next(map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split()), None)
 
 
+@contextlib.contextmanager
+def started(words, folder):
+    pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([COMMAND, *words], cwd=folder, text=True, **pipes) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def signal_them(process, way):
+    """Returns when."""
+    pids = {"command": process.pid, "control": (control := child_of(process.pid))}
+    pids["guard"] = child_of(control)
+    from_s = time.monotonic()
+    for who, number in WAYS_OUT[way].items():
+        if pids[who]:
+            os.kill(pids[who], number)
+    return from_s
+
+
 def end_a_sweep(kind, way, folder, delay_s=0.0):
     """Once it has measured one point, and the motors are on their way to the next."""
     with served(kind) as emulator, contextlib.ExitStack() as stack:
         words = ["calibrate", "stand", "--link", emulator.firmware.uri, "--yes", "--json", "--hold", "0.4"]
-        process = subprocess.Popen(
-            [COMMAND, *words, "--steps", "50"],
-            cwd=folder,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            text=True,
-        )
-        stack.enter_context(process)
-        stack.callback(process.kill)
+        process = stack.enter_context(started([*words, "--steps", "50"], folder))
         said = []
         for line in process.stderr:
             said.append(line)
@@ -84,13 +99,7 @@ def end_a_sweep(kind, way, folder, delay_s=0.0):
         time.sleep(delay_s)
         if not emulator.airframe.motor_command.any():
             raise EndedEarlyError("".join([*said[-1:], process.stderr.read()]).strip())
-        pids = {"command": process.pid, "control": (control := child_of(process.pid))}
-        pids["guard"] = child_of(control)
-
-        from_s = time.monotonic()
-        for who, number in WAYS_OUT[way].items():
-            if pids[who]:
-                os.kill(pids[who], number)
+        from_s = signal_them(process, way)
         while emulator.airframe.motor_command.any() and time.monotonic() < from_s + 20:
             time.sleep(0.002)
         after_s = time.monotonic() - from_s

@@ -92,7 +92,7 @@ class Cockpit:
     def has_hovered(self) -> bool:
         return self.last_flight is not None
 
-    def introduce(self, tell: Callable[[Json], None]) -> None:
+    def introduce(self, tell: Callable[[Json], object]) -> None:
         if timing := describe_timing(self.identity):
             tell({"type": "notice", "text": timing})
 

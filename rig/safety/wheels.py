@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ...models.rover.vehicle_file import Rover
-from ..links.link import DriveSetpoint, Vector
+from ..links.link import Abilities, DriveSetpoint, Vector
 from .view import View
 
 STILL = DriveSetpoint(0.0, 0.0)
 STILL_WITHIN_M_S = 0.02  # at either rim
 DRIFT_SHARE = 0.1  # without motion capture, it may be wrong about its place by this much of the way driven
+WHEEL_LAG_S = 0.15  # of a motor and its speed loop
 ARC_POINTS = 12
 
 
@@ -29,7 +30,13 @@ class RoverView(View):
 class Wheels(NamedTuple):
     rover: Rover
     run_on_s: float  # as in `Abilities`
-    top_speed_m_s: float  # the lower of the file's and the firmware's
+    top_speed_m_s: float  # these two are the lower of the file's and the firmware's
+    braking_m_s2: float
+
+    @classmethod
+    def of(cls, rover: Rover, abilities: Abilities) -> "Wheels":
+        top_speed_m_s = min(rover.top_speed_m_s, abilities.top_speed_m_s)
+        return cls(rover, abilities.run_on_s, top_speed_m_s, min(rover.braking_m_s2, abilities.braking_m_s2))
 
     def rim_speed_m_s(self, motion: DriveSetpoint) -> float:
         """Of the faster wheel."""
@@ -41,7 +48,10 @@ class Wheels(NamedTuple):
         return DriveSetpoint(wanted.speed_m_s / excess, wanted.turn_rate_rad_s / excess)
 
     def halts_within_m(self, speed_m_s: float, delay_s: float) -> float:
-        return abs(speed_m_s) * delay_s + speed_m_s**2 / (2 * self.rover.braking_m_s2)
+        return abs(speed_m_s) * self._as_if_at_speed_s(speed_m_s, delay_s)
+
+    def _as_if_at_speed_s(self, speed_m_s: float, delay_s: float) -> float:
+        return delay_s + WHEEL_LAG_S + abs(speed_m_s) / (2 * self.braking_m_s2)
 
     def run_on_m(self, speed_m_s: float) -> float:
         """Once the cable is cut."""
@@ -49,7 +59,7 @@ class Wheels(NamedTuple):
 
     def run_on_arc(self, place: complex, facing_rad: float, command: DriveSetpoint) -> list[complex]:
         """Where it would go if this were the last command to reach it."""
-        step_s = (self.run_on_s + abs(command.speed_m_s) / (2 * self.rover.braking_m_s2)) / ARC_POINTS
+        step_s = self._as_if_at_speed_s(command.speed_m_s, self.run_on_s) / ARC_POINTS
         points = [place]
         for step in range(ARC_POINTS):
             midway_rad = facing_rad + command.turn_rate_rad_s * step_s * (step + 0.5)

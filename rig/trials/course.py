@@ -53,7 +53,11 @@ def _moves() -> tuple[FloatArray, Points, FloatArray]:
         [each[1:] for each in MOVES], [round(each[0] / MOVE_STEP_S) for each in MOVES], axis=0
     )
     turned_rad = (np.cumsum(commands[:, 1]) - commands[:, 1] / 2) * MOVE_STEP_S
-    return commands, np.cumsum(commands[:, 0] * np.exp(1j * turned_rad)) * MOVE_STEP_S, turned_rad
+    return (
+        commands,
+        np.cumsum(MOVE_STEP_S * commands[:, 0] * np.exp(1j * turned_rad), dtype=np.complex128),
+        turned_rad,
+    )
 
 
 @functools.cache

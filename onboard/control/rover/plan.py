@@ -34,7 +34,7 @@ class RoverPlan(Plan[RoverView]):
             self.navigator = Navigator(self.trial.driving.observer, models, self.briefing)
 
     def checks(self, view: RoverView) -> list[Check]:
-        settings, (layout, *start) = self._settings, self._start(view)
+        settings, (layout, place, facing_rad) = self._settings, self._start(view)
         fault, top_m_s = self.navigator and self.navigator.fault, self.wheels.top_speed_m_s
         in_the_room = settings.fence or settings.landmarks
         return [
@@ -55,7 +55,7 @@ class RoverPlan(Plan[RoverView]):
                 ),
             ),
             check("observer", (not fault, f"{fault}. Mend it, or choose another.")),
-            *layout.checks(layout.fitted(*start)),
+            *layout.checks(layout.fitted(place, facing_rad)),
         ]
 
     def place(self, view: RoverView) -> None:

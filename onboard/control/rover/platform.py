@@ -37,8 +37,7 @@ class RoverPlatform(Platform[RoverSenses]):
         return rover_checks(self.senses.view, self.link.wrong_settings())
 
     def sortie(self, orders: Orders) -> RoverSortie:
-        rover, abilities = self.settings.rover or load_rover("rover"), self.link.abilities
-        wheels = Wheels(rover, abilities.run_on_s, min(rover.top_speed_m_s, abilities.top_speed_m_s))
+        wheels = Wheels.of(self.settings.rover or load_rover("rover"), self.link.abilities)
         self.senses.poll()
         plan = RoverPlan(orders, self.link, self.settings, wheels, self.senses.view)
         return RoverSortie(plan, self._surroundings())
