@@ -15,7 +15,7 @@ import numpy as np
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
-from rover_bench import RoverBench
+from drive_bench import DriveBench
 from rover_processes import end_a_drive
 
 from mirrorrig.ground.api.tracking import tracking_error
@@ -51,7 +51,7 @@ def track(kind: str) -> None:
         truth, ticks_s = load_rover("rover").model_copy(update=UNCALIBRATED), []
         with (
             tempfile.TemporaryDirectory() as folder,
-            contextlib.closing(RoverBench(kind, Path(folder) / "runs.zarr", truth)) as bench,
+            contextlib.closing(DriveBench(kind, Path(folder) / "runs.zarr", truth)) as bench,
         ):
             bench.start(trial.model_dump(mode="json", exclude_none=True))
             while bench.state != "done":

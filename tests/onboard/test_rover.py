@@ -6,7 +6,7 @@ import threading
 
 import numpy as np
 import pytest
-from rover_bench import RoverBench, rover_trial
+from drive_bench import DriveBench, rover_trial
 
 from mirrorrig.ground.api.tracking import tracking_error
 from mirrorrig.logs.store import read_events
@@ -37,7 +37,7 @@ def rover(tmp_path):
     opened = []
 
     def rover(kind="rover", **options):
-        opened.append(RoverBench(kind, tmp_path / "runs.zarr", **options))
+        opened.append(DriveBench(kind, tmp_path / "runs.zarr", **options))
         return opened[-1]
 
     yield rover
