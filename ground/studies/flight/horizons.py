@@ -21,7 +21,8 @@ from .cohort import Networks, Size
 
 INTERVALS_S = (0.05, 0.1, 0.5, 2.0)
 USUAL_INTERVAL_S = 0.1
-FLIGHT_S, QUICK_FLIGHT_S = 10.0, 5.0
+FLIGHT_S, QUICK_FLIGHT_S = 10.0, 4.0
+QUICK_VEHICLES = 10
 GENERATIONS, QUICK_GENERATIONS = 12, 4
 
 
@@ -46,14 +47,16 @@ DEFAULT = Protocol(RANK_BY, RANK_AT_S)
 RIVALS = {
     "one_step": Protocol("position", 0.01),
     "horizons_end": Protocol("position", 0.5),
-    "long": Protocol("position", 2.0, 2.0),
+    "long": Protocol("position", 2.0),
+    "rare_restarts": DEFAULT._replace(update_interval_s=2.0),
     "rate": Protocol("rate", 0.05),
 }
 
 
 def horizon_choice(size: Size, seed: int, networks: Networks, progress: Progress) -> Result:
     flight_s, generations = (QUICK_FLIGHT_S, QUICK_GENERATIONS) if size.quick else (FLIGHT_S, GENERATIONS)
-    judged = judge_candidates(size.vehicles, flight_s, generations, seed, networks, progress)
+    vehicles = min(size.vehicles, QUICK_VEHICLES) if size.quick else size.vehicles
+    judged = judge_candidates(vehicles, flight_s, generations, seed, networks, progress)
     kept = [vehicle for vehicle, errors in enumerate(judged.errors) if len(errors)]
     if len(kept) < 2:
         raise InputError("under two vehicles stayed in the air for long enough to be mirrored.")
@@ -133,10 +136,11 @@ def _method(vehicles: int, flight_s: float) -> str:
 def _protocols_table(
     protocols: dict[str, Protocol], agreements: dict[str, Agreement], numbers: dict[str, Any]
 ) -> Table:
-    notes = {"default": " (compare's default)", "best_here": " (least regret here)"}
+    notes = {"default": " (default)", "best_here": " (best here)"}
     rows: list[list[Any]] = [
         [
-            f"{protocols[name]}{notes.get(name, '')}",
+            protocols[name].quantity + notes.get(name, ""),
+            "{1:g}, {2:g}".format(*protocols[name]),
             each.within_spearman,
             each.spearman,
             each.mean_regret.scaled(100),
@@ -146,9 +150,19 @@ def _protocols_table(
         for name, each in agreements.items()
     ]
     chance = numbers["random_pick"]
-    rows.append(["a random pick", None, None, chance["mean_regret"].scaled(100), None, chance["picks_lost"]])
-    columns = ["Score", "ρ within a vehicle", "ρ pooled", "Regret, cm", "Beyond the default, cm", "Lost"]
-    caption = "How well each score picks the model to tune on. The least regret here is chosen in hindsight."
+    rows.append(
+        ["a random pick", None, None, None, chance["mean_regret"].scaled(100), None, chance["picks_lost"]]
+    )
+    columns = [
+        "Error of",
+        "Horizon and interval, s",
+        "ρ within a vehicle",
+        "ρ pooled",
+        "Regret, cm",
+        "Beyond the default, cm",
+        "Lost",
+    ]
+    caption = "How well each score picks the model to tune on. The best here is chosen in hindsight."
     return Table("horizon-scores", caption, columns, rows)
 
 
@@ -181,15 +195,13 @@ def _findings(
     def regret(name: str) -> str:
         return f"{100 * agreements[name].mean_regret.value:.2f} cm"
 
-    beyond = numbers["best_here"]["regret_beyond_default"]
     return [
-        f"Tuning on the model that best predicts {DEFAULT}, which is `compare`'s default, loses "
+        f"Tuning on the model that best predicts {DEFAULT}, which is compare's default, loses "
         f"{regret('default')} against the best candidate. Picking by {protocols['long'].horizon_s:g} s ahead "
         f"loses {regret('long')}, and picking at random "
         f"{100 * numbers['random_pick']['mean_regret'].value:.2f} cm.",
         f"In hindsight the best score on these vehicles is {protocols['best_here']}, with "
-        f"{regret('best_here')}. That is {'clearly' if beyond.high < 0 else 'not clearly'} better than the "
-        "default.",
+        f"{regret('best_here')}. As the best of many, that figure flatters it.",
         f"Within a vehicle the default's ρ is {agreements['default'].within_spearman.value:.2f}. "
         f"Its picks lose {numbers['default']['picks_lost']} of {numbers['vehicles']} vehicles, and random "
         f"picks {numbers['random_pick']['picks_lost']:.1f}.",
