@@ -1,9 +1,10 @@
 """Vehicle-steps a second on one core, beside crazyflow: `python benchmarks/simulator.py`.
 
 Needs `pip install crazyflow==0.4.0`. Both run at 500 Hz with their outer loop at 100 Hz, and take turns, so
-that other load falls on both alike. Ours also simulates noise, delay and gusts, and its vehicles differ.
+that other load falls on both alike. crazyflow has no noise, delay or gusts, and its vehicles are all alike.
 """
 
+import functools
 import os
 import time
 from collections.abc import Callable
@@ -17,12 +18,13 @@ import numpy as np
 
 # isort: on
 from mirrorrig.models.core.references import lemniscate
+from mirrorrig.models.networks.network import load_policy
 from mirrorrig.models.quadrotor.fleet import Setup
 from mirrorrig.models.quadrotor.population import STANDARD, draw_air, draw_sensors, draw_vehicles
 from mirrorrig.models.quadrotor.simulator import simulate
 
 CALL_STEPS = 500
-REPEATS = 7
+REPEATS = 5
 
 
 def theirs(vehicles: int, seconds: int) -> Callable[[], object]:
@@ -46,28 +48,30 @@ def theirs(vehicles: int, seconds: int) -> Callable[[], object]:
     return run
 
 
-def ours(vehicles: int, seconds: int) -> Callable[[], object]:
-    """The whole public call, with its set-up."""
-    rng = np.random.default_rng(0)
+def ours(vehicles: int, seconds: int) -> list[Callable[[], object]]:
+    """The whole public call, with its set-up: for crazyflow's job, for a harder one, and under the policy."""
+    rng, path, policy = np.random.default_rng(0), lemniscate(2.0, seconds), load_policy()
     dynamics = draw_vehicles(STANDARD, vehicles, rng).dynamics()
-    setup, path = (
-        Setup(dynamics, sensors=draw_sensors(vehicles, rng), air=draw_air(dynamics, rng)),
-        lemniscate(2.0, seconds),
-    )
-    return lambda: simulate(setup, path, channels=["position"], log_rate_hz=1)
+    plain = Setup(dynamics.replace(motor_delay=0.0))
+    rough = Setup(dynamics, sensors=draw_sensors(vehicles, rng), air=draw_air(dynamics, rng))
+    latent = simulate(plain, lemniscate(2.0, 1), policy=policy, channels=["latent"])["latent"][:, -1]
+    flown = functools.partial(simulate, reference=path, channels=["position"], log_rate_hz=1)
+    return [
+        lambda: flown(plain),
+        lambda: flown(rough),
+        lambda: flown(plain, policy=policy, latent=latent),
+    ]
 
 
-print("| vehicles | flown, s | crazyflow, M/s | mirrorrig, M/s | ratio |")
-for vehicles, seconds in [(1, 120), (64, 30), (4096, 3)]:
-    runs = [theirs(vehicles, seconds), ours(vehicles, seconds)]
-    best_s = [np.inf, np.inf]
+print("| Vehicles | crazyflow, M/s | The same job | With noise, delay and gusts | The policy, latent held |")
+for vehicles, seconds in [(1, 120), (64, 30), (1024, 4), (4096, 2)]:
+    runs = [theirs(vehicles, seconds), *ours(vehicles, seconds)]
+    best_s = np.full(len(runs), np.inf)
     for _ in range(REPEATS):
         for index, run in enumerate(runs):
             started = time.process_time()
             run()
             best_s[index] = min(best_s[index], time.process_time() - started)
-    their_rate, our_rate = (vehicles * seconds * 500 / each / 1e6 for each in best_s)
-    print(
-        f"| {vehicles} | {seconds} | {their_rate:.2f} | {our_rate:.1f} | {our_rate / their_rate:.0f} |",
-        flush=True,
-    )
+    their_rate, *our_rates = vehicles * seconds * 500 / best_s / 1e6
+    cells = [f"{rate:.2f}, or {rate / their_rate:.1f}×" for rate in our_rates]
+    print(f"| {vehicles} | {their_rate:.2f} | {' | '.join(cells)} |", flush=True)

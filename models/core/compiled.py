@@ -39,6 +39,8 @@ def _is_rovers(function: Callable[..., Any]) -> bool:
 
 def _options(function: Callable[..., Any]) -> dict[str, Any]:
     """The rover's arithmetic is exact: it marks gaps by NaN, and reordered sums lose track of those."""
+    if ".models.networks." in function.__module__:  # a quick reciprocal of zero is NaN, and ONNX's is not
+        return _OPTIONS | {"fastmath": {"contract"}}
     return _OPTIONS | {"fastmath": False} if _is_rovers(function) else _OPTIONS
 
 

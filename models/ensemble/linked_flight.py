@@ -113,8 +113,7 @@ def fly_linked(
 
     def tick() -> FloatArray:
         if pilot is not None:
-            for _ in range(OUTER_STEPS):
-                pilot.step()
+            pilot.advance(OUTER_STEPS)
             return np.hstack([fleet.read(name) for name in channels]).T
         if fleet.is_direct:
             return fleet.advance(OUTER_STEPS, rows, OUTER_STEPS)[0]

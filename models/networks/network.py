@@ -1,5 +1,6 @@
 """Loading networks into ONNX Runtime, and stepping them."""
 
+import functools
 import hashlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -13,6 +14,8 @@ from ..core.errors import InputError
 from . import weights
 from .cards import Card, read_card
 from .tape import tape_of
+from .tile_tape import Program, TileTape
+from .tiling import tiled
 
 SHIPPED = Path(weights.__file__).parent
 UNPROBED = SHIPPED / "policy-unprobed.json"  # the shipped policy as it was before it met probed vehicles
@@ -30,10 +33,13 @@ class Network:
 
     def for_batch(self, batch: int) -> "Network":
         """The quickest form of this network for that many vehicles, ready to run, for one caller."""
-        if batch > 1 or self.model is None:
+        if self.model is None:
             return self
+        sizes = sum(self.card.inputs.values()), self.card.state_size
         try:
-            tape = tape_of(self.model, [sum(self.card.inputs.values()), self.card.state_size])
+            if batch > 1:
+                return Network(self.card, TileTape(*_program_of(self.model, sizes)), self.model)
+            tape = tape_of(self.model, list(sizes))
         except NotImplementedError:
             return self
         tape.step(np.zeros((1, sum(self.card.inputs.values())), np.float32), self.initial_state(1))
@@ -68,6 +74,12 @@ class Policy:
     def latent_source(self) -> Network | None:
         """The network whose latent a decoder reads: this one if its card names a latent, else its adapter."""
         return next((each for each in (self.network, self.adapter) if each and each.card.latent), None)
+
+
+@functools.lru_cache(maxsize=16)
+def _program_of(model: bytes, sizes: tuple[int, int]) -> tuple[Program, int]:
+    tape = tape_of(model, list(sizes))
+    return tiled(tape, sum(sizes)), int(tape.output_size)
 
 
 def load_network(card_path: Path) -> Network:

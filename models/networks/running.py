@@ -19,19 +19,19 @@ class Running:
             raise InputError(f"{card.file}: rate_hz must divide {step_rate_hz} Hz. Correct the card.")
         self.network = network.for_batch(vehicles)
         self.state = network.initial_state(vehicles)
-        self._period_steps = round(step_rate_hz / card.rate_hz)
+        self.period_steps = round(step_rate_hz / card.rate_hz)
         self._pending: list[FloatArray] = []
         self._theirs = [MOTOR_ORDER.index(motor) for motor in card.motor_order]
         self._ours = np.argsort(self._theirs)
-        self._converts = card.motor_order != MOTOR_ORDER or card.motor_range != (0.0, 1.0)
+        self.converts = card.motor_order != MOTOR_ORDER or card.motor_range != (0.0, 1.0)
 
     def offer(self, step: int, signals: Mapping[str, FloatArray]) -> dict[str, FloatArray]:
         """Give the network this step's signals. Returns its outputs when it is due, and else nothing."""
         card = self.network.card
-        due = step % self._period_steps == 0
+        due = step % self.period_steps == 0
         low, high = card.motor_range
         if due or card.averages_inputs:
-            if self._converts:
+            if self.converts:
                 signals = {
                     **signals,
                     "motor_command": low + (high - low) * signals["motor_command"][:, self._theirs],
@@ -49,7 +49,7 @@ class Running:
         named = self.network.split_outputs(outputs)
         if "motor_command" in named:
             command = named["motor_command"]
-            if self._converts:
+            if self.converts:
                 command = (command[:, self._ours] - low) / (high - low)
             named["motor_command"] = command.clip(0.0, 1.0)
         return named

@@ -5,14 +5,14 @@ ONNX Runtime spends about a microsecond on each operator, however small, and a p
 
 import contextlib
 import hashlib
-import os
+import uuid
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..core.arrays import FloatArray
-from ..core.compiled import cache_folder, kernel, stage
+from ..core.compiled import cache_folder, inlined, kernel, stage
 
 ARITHMETIC = (
     "Identity",
@@ -67,31 +67,41 @@ def _multiply(left: Any, right: Any, out: Any, inner: int, columns: int) -> None
                 sums[column] += factor * weights[column]
 
 
+@inlined
+def worked_out(operation: int, a: Any, b: Any, c: Any) -> Any:
+    if operation == MUL:
+        return a * b
+    if operation == ADD:
+        return a + b
+    if operation == SUB:
+        return a - b
+    if operation == DIV:
+        return a / b
+    if operation == SIGMOID:
+        return _ONE / (_ONE + np.exp(-a))
+    if operation == MIN:
+        return a if (a < b) | (a != a) else b  # a NaN on either side stays one
+    if operation == MAX:
+        return a if (a > b) | (a != a) else b
+    if operation == GREATER or operation == LESS:  # noqa: SIM109 - `in` would compile to a loop
+        return np.float32(a > b if operation == GREATER else a < b)
+    if operation == WHERE:
+        return b if a else c
+    if operation == ABS:
+        return np.abs(a)
+    if operation == SIGN:
+        return np.sign(a)
+    if operation == SQRT:
+        return np.sqrt(a)
+    if operation == COPY:
+        return a
+    return np.exp(a) if operation == EXP else np.log(a) if operation == LOG else np.tanh(a)
+
+
 @stage
 def _map(operation: int, memory: Any, out: Any, first: Any, second: Any, third: Any) -> None:
     for k in range(len(out)):
-        a, b = memory[first[k]], memory[second[k]]
-        if operation == MUL:
-            a *= b
-        elif operation == ADD:
-            a += b
-        elif operation == SUB:
-            a -= b
-        elif operation == DIV:
-            a /= b
-        elif operation == SIGMOID:
-            a = _ONE / (_ONE + np.exp(-a))
-        elif operation in (MIN, MAX):
-            a = np.minimum(a, b) if operation == MIN else np.maximum(a, b)
-        elif operation in (GREATER, LESS):
-            a = np.float32(a > b if operation == GREATER else a < b)
-        elif operation == WHERE:
-            a = b if a else memory[third[k]]
-        elif operation in (ABS, SIGN, SQRT):
-            a = np.abs(a) if operation == ABS else np.sign(a) if operation == SIGN else np.sqrt(a)
-        elif operation != COPY:
-            a = np.exp(a) if operation == EXP else np.log(a) if operation == LOG else np.tanh(a)
-        out[k] = a
+        out[k] = worked_out(operation, memory[first[k]], memory[second[k]], memory[third[k]])
 
 
 @kernel
@@ -138,7 +148,7 @@ def tape_of(model: bytes, input_sizes: list[int]) -> Tape:
     tape = Lowering(model, input_sizes).tape
     with contextlib.suppress(OSError):
         path.parent.mkdir(parents=True, exist_ok=True)
-        partial = path.with_suffix(f".{os.getpid()}.npz")
+        partial = path.with_suffix(f".{uuid.uuid4().hex}.npz")
         np.savez(partial, allow_pickle=False, **tape._asdict())
         partial.replace(path)
     return tape

@@ -1,6 +1,6 @@
 """Vehicles in flight: their tiles, and the kernel that steps them through control, physics and sensing."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..core.arrays import FloatArray
-from ..core.compiled import kernel
+from ..core.compiled import inlined, kernel
 from ..core.lanes import LANES, ONE, ZERO, get4, lanes_in_use, put4
 from ..core.references import REFERENCE_RATE_HZ, Reference
 from ..core.signals import GRAVITY_M_S2
@@ -48,6 +48,29 @@ class Setup:
         return Setup(**{name: batch.share(rows) for name, batch in vars(self).items() if batch is not None})
 
 
+@inlined
+def move_and_sense(tile: Any, lanes: int, path: Any, step: int, by_outer_loop: Any) -> None:
+    """Move under the standing command, sense, and run the outer loop if it is due."""
+    if step > 0:
+        step_rotors(tile, lanes)
+        step_body(tile, lanes, _STEP_S)
+    read_imu(tile, lanes, _STEP_S)
+    if step % OUTER_STEPS == 0:
+        if tile.noisy[0]:
+            step_gusts(tile, lanes, ZERO, ONE)
+        estimate_state(tile, lanes)
+        goal = path[min(step // OUTER_STEPS, len(path) - 1)]
+        run_outer_loop(tile, lanes, goal, _OUTER_STEP_S, by_outer_loop)
+
+
+@inlined
+def log_rows(rows: Any, lanes: int, logged_rows: Any, record: Any, first_vehicle: int) -> None:
+    for column in range(len(logged_rows)):
+        source, target = rows[logged_rows[column]], record[column, first_vehicle:]
+        for lane in range(lanes):
+            target[lane] = source[lane]
+
+
 @kernel
 def _advance(
     tiles: Any,
@@ -61,7 +84,6 @@ def _advance(
     log: Any,
     log_every: int,
 ) -> None:
-    """A step moves the vehicle under the standing command, then senses, then works out the next command."""
     settle, by_outer_loop, by_rate_loop = drive
     for index in range(len(tiles)):
         tile, lanes = tiles[index], lanes_in_use(vehicles, index)
@@ -69,25 +91,14 @@ def _advance(
         if settle:
             settle_rotors(tile, lanes)
         for step in range(first_step + 1, first_step + steps + 1):
-            if step > 0:
-                step_rotors(tile, lanes)
-                step_body(tile, lanes, _STEP_S)
-            read_imu(tile, lanes, _STEP_S)
-            if step % OUTER_STEPS == 0:
-                step_gusts(tile, lanes, ZERO, ONE)
-                estimate_state(tile, lanes)
-                goal = path[min(step // OUTER_STEPS, len(path) - 1)]
-                run_outer_loop(tile, lanes, goal, _OUTER_STEP_S, by_outer_loop)
+            move_and_sense(tile, lanes, path, step, by_outer_loop)
             run_rate_loop(tile, lanes, _STEP_S)
             if by_rate_loop:
                 for lane in range(lanes):
                     put4(tile.motor_command, lane, get4(tile.rate_loop_command, lane))
             if len(logged_rows) and step % log_every == 0:
                 record = step // log_every - first_step // log_every - 1
-                for column in range(len(logged_rows)):
-                    source, target = rows[index, logged_rows[column]], log[record, column, index * LANES :]
-                    for lane in range(lanes):
-                        target[lane] = source[lane]
+                log_rows(rows[index], lanes, logged_rows, log[record], index * LANES)
 
 
 def channel_rows(channels: Sequence[str]) -> np.ndarray:
@@ -104,6 +115,8 @@ class Fleet:
 
     With several references, of one length, the first 64 vehicles follow the first, and so on.
     """
+
+    is_direct = True  # the inner loop gets the outer loop's commands at once
 
     def __init__(self, setup: Setup, references: Sequence[Reference], seeds: np.ndarray) -> None:
         self.size = len(seeds)
@@ -164,7 +177,7 @@ class Fleet:
     def settle_motors(self, commands: ArrayLike) -> None:
         """Have the rotors turn as if `commands` had always been held."""
         self.write("motor_command", commands)
-        self._run(0, (True, False, False), _NO_ROWS, _NO_LOG, 1)
+        self.run_kernel(_advance, 0, 0, (True, False, False), _NO_ROWS, _NO_LOG, 1)
 
     def read(self, name: str) -> FloatArray:
         return layout.read(self._tiles[name], self.size)
@@ -187,11 +200,12 @@ class Fleet:
         """
         records = (self.step + steps) // log_every - self.step // log_every if len(logged_rows) else 0
         log = np.empty((records, len(logged_rows), self.size), np.float32)
-        self._run(steps, (False, by_outer_loop, by_rate_loop), logged_rows, log, log_every)
+        self.run_kernel(
+            _advance, steps, steps, (False, by_outer_loop, by_rate_loop), logged_rows, log, log_every
+        )
         return log
 
-    def _run(
-        self, steps: int, drive: tuple[bool, bool, bool], rows: np.ndarray, log: FloatArray, every: int
-    ) -> None:
-        _advance(self._tiles, self._rows, self.size, self._targets, self.step, steps, drive, rows, log, every)
+    def run_kernel(self, stepping: Callable[..., None], steps: int, *arguments: Any) -> None:
+        """`stepping(tiles, their rows, vehicles, targets, the last step, *arguments)` does that many more."""
+        stepping(self._tiles, self._rows, self.size, self._targets, self.step, *arguments)
         self.step += steps

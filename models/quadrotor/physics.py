@@ -60,11 +60,11 @@ def airspeed_acceleration(dynamics: Any, lane: int, airspeed: Vector) -> Vector:
 
 
 @inlined
-def _step_rotor(tile: Any, lane: int, rotor: int) -> None:
+def _step_rotor(tile: Any, lane: int, rotor: Any, taps: Any) -> None:
     command = tile.motor_command[rotor, lane]
     line = rotor * DELAY_TAPS  # a transposed FIR filter: row k holds what arrives in k + 1 steps
-    delayed = tile.delay_line[line, lane] + tile.delay_weights[0, lane] * command
-    for tap in range(1, DELAY_TAPS):
+    delayed = tile.delay_line[line, lane] + tile.delay_weights[0, lane] * command if taps > 1 else command
+    for tap in range(1, taps):
         arriving = tile.delay_line[line + tap, lane] + tile.delay_weights[tap, lane] * command
         tile.delay_line[line + tap - 1, lane] = arriving
     speed = tile.rotor_speed[rotor, lane]
@@ -76,14 +76,25 @@ def _step_rotor(tile: Any, lane: int, rotor: int) -> None:
     tile.rotor_thrust[rotor, lane] = tile.plant.thrust_per_mass[rotor, lane] * mean_speed * mean_speed
 
 
+@inlined
+def _step_rotors(tile: Any, lanes: int, taps: Any) -> None:
+    # numba would compile a callee anew for each plain literal.
+    for lane in range(lanes):
+        _step_rotor(tile, lane, np.int64(0), taps)
+        _step_rotor(tile, lane, np.int64(1), taps)
+        _step_rotor(tile, lane, np.int64(2), taps)
+        _step_rotor(tile, lane, np.int64(3), taps)
+
+
 @stage
 def step_rotors(tile: Any, lanes: int) -> None:
     """dΩ/dt = (Ω_commanded(t − delay) − Ω) / T, solved exactly over the step; f = η kF Ω²."""
-    for lane in range(lanes):
-        _step_rotor(tile, lane, 0)
-        _step_rotor(tile, lane, 1)
-        _step_rotor(tile, lane, 2)
-        _step_rotor(tile, lane, 3)
+    if tile.delay_taps[0] <= 1:  # each count is a constant, so that its loop unrolls
+        _step_rotors(tile, lanes, np.int64(1))
+    elif tile.delay_taps[0] <= 4:
+        _step_rotors(tile, lanes, np.int64(4))
+    else:
+        _step_rotors(tile, lanes, np.int64(DELAY_TAPS))
 
 
 @stage
@@ -108,8 +119,7 @@ def step_body(tile: Any, lanes: int, step_s: Any) -> None:
     plant = tile.plant
     for lane in range(lanes):
         attitude, rate = get4(tile.attitude, lane), get3(tile.rate, lane)
-        position, velocity = get3(tile.position, lane), get3(tile.velocity, lane)
-        thrusts = get4(tile.rotor_thrust, lane)
+        velocity, thrusts = get3(tile.velocity, lane), get4(tile.rotor_thrust, lane)
         airspeed = body_from_world(attitude, subtract(velocity, get3(tile.air.wind, lane)))
 
         spin = multiply(get3(plant.authority, lane), _turning_parts(thrusts))
@@ -123,10 +133,20 @@ def step_body(tile: Any, lanes: int, step_s: Any) -> None:
         lift = plant.translational_lift[lane] * (airspeed[0] * airspeed[0] + airspeed[1] * airspeed[1])
         force = subtract(get3(tile.force_gust_now, lane), multiply(get3(plant.drag_per_mass, lane), airspeed))
         force = (force[0], force[1], force[2] + thrusts[0] + thrusts[1] + thrusts[2] + thrusts[3] + lift)
+        put3(tile.angular_acceleration, lane, spin)
+        put3(tile.specific_force, lane, force)
 
-        half_turn = scale(add(rate, scale(spin, HALF * step_s)), HALF * step_s)
-        midway = turned(attitude, half_turn)
-        felt = add(world_from_body(midway, force), get3(tile.air.push, lane))
+    # Several short loops outrun one long one, whose chain of dependent operations stalls the processor.
+    for lane in range(lanes):
+        spin = get3(tile.angular_acceleration, lane)
+        half_turn = scale(add(get3(tile.rate, lane), scale(spin, HALF * step_s)), HALF * step_s)
+        put3(tile.half_turn, lane, half_turn)
+        put4(tile.attitude, lane, turned(get4(tile.attitude, lane), half_turn))
+
+    for lane in range(lanes):
+        position, velocity = get3(tile.position, lane), get3(tile.velocity, lane)
+        midway = get4(tile.attitude, lane)
+        felt = add(world_from_body(midway, get3(tile.specific_force, lane)), get3(tile.air.push, lane))
         new_velocity = add(velocity, scale((felt[0], felt[1], felt[2] - GRAVITY), step_s))
         new_position = add(position, scale(add(velocity, new_velocity), HALF * step_s))
 
@@ -137,10 +157,15 @@ def step_body(tile: Any, lanes: int, step_s: Any) -> None:
         height = clamp(new_position[2], tile.floor[lane], np.float32(np.inf))
         put3(tile.position, lane, (new_position[0], new_position[1], height))
         put3(tile.velocity, lane, scale(new_velocity, free))
-        put4(tile.attitude, lane, turned(midway, scale(half_turn, free + free - ONE)))
-        put3(tile.rate, lane, scale(add(rate, scale(spin, step_s)), free))
+        put3(tile.specific_force, lane, felt)
+        tile.free[lane] = free
+
+    for lane in range(lanes):
+        midway, spin, free = get4(tile.attitude, lane), get3(tile.angular_acceleration, lane), tile.free[lane]
+        put3(tile.specific_force, lane, body_from_world(midway, get3(tile.specific_force, lane)))
+        put4(tile.attitude, lane, turned(midway, scale(get3(tile.half_turn, lane), free + free - ONE)))
+        put3(tile.rate, lane, scale(add(get3(tile.rate, lane), scale(spin, step_s)), free))
         put3(tile.angular_acceleration, lane, scale(spin, free))
-        put3(tile.specific_force, lane, body_from_world(midway, felt))
 
 
 @stage

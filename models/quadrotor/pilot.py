@@ -1,6 +1,6 @@
 """A policy at the controls of a fleet: signals to its networks, and their commands to the vehicles."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from ..core.rotations import rotation_matrix
 from ..networks.network import Policy
 from ..networks.running import Running
 from .fleet import RATE_HZ, Fleet, channel_rows
+from .fused import Fused
 from .tile import CHANNELS
 
 CLEAR_OF_FLOOR_M = 0.02
@@ -30,22 +31,26 @@ COMMANDS = {"motors": {"motor_command": 4}, "thrust_and_rates": {"thrust_command
 
 
 class Pilot:
-    """Steps a fleet under a policy. The policy acts first; the adapter then sees the command that it gave."""
+    """Steps a fleet under a policy. The policy acts first; the adapter then sees the command that it gave.
 
-    def __init__(self, policy: Policy, fleet: Fleet) -> None:
+    Given the adapter's outputs as `held`, a row a vehicle, the adapter does not run.
+    """
+
+    def __init__(self, policy: Policy, fleet: Fleet, held: Mapping[str, FloatArray] | None = None) -> None:
         _check_signals(policy)
         self._fleet = fleet
         self.overruled: BoolArray | None = None  # vehicles that K_θ flies instead, while the networks watch
         self._drives_motors = policy.network.card.command_level == "motors"
         self._commands = COMMANDS[policy.network.card.command_level or ""]
         self.policy = Running(policy.network, fleet.size, RATE_HZ)
-        self.adapter = Running(policy.adapter, fleet.size, RATE_HZ) if policy.adapter else None
+        self.adapter = Running(policy.adapter, fleet.size, RATE_HZ) if policy.adapter and not held else None
         cards = [running.network.card for running in (self.policy, self.adapter) if running]
         self.signals: dict[str, FloatArray] = {
             name: np.zeros((fleet.size, size), np.float32)
             for card in cards
             for name, size in card.outputs.items()
-        }
+        } | dict(held or {})
+        self._fused = Fused.of(self.policy, policy.adapter.card.outputs if policy.adapter else {})
 
         self._wanted = {name for card in cards for name in card.inputs if name in SIGNALS} | {"motor_command"}
         channels = sorted({SIGNALS[name][1] for name in self._wanted})
@@ -61,16 +66,36 @@ class Pilot:
             "motors_measured": np.zeros_like,
         }
 
+    def advance(self, steps: int) -> None:
+        """As `step`, many times and more quickly, but K_θ need not watch meanwhile."""
+        fleet, adapter = self._fleet, self.adapter
+        if self._fused is None or self.overruled is not None or not fleet.is_direct:
+            for _ in range(steps):
+                self.step()
+            return
+        last = fleet.step + steps
+        while fleet.step < last:
+            first = fleet.step + 1
+            if adapter is None:
+                self._fused.fly(fleet, steps, self.signals, self._rows[:0])
+                return
+            until_due = min(-first % adapter.period_steps, last - first) + 1
+            for step, sensed in enumerate(self._fused.fly(fleet, until_due, self.signals, self._rows), first):
+                self._sense(sensed.T)
+                self.signals.update(adapter.offer(step, self.signals))
+
+    def _sense(self, sensed: FloatArray) -> None:
+        for name in self._wanted:
+            values = sensed[:, self._columns[SIGNALS[name][1]]]
+            self.signals[name] = self._derive[name](values) if name in self._derive else values
+
     def step(self) -> None:
         self.step_beside(flying=True, by_outer_loop=self._drives_motors, by_rate_loop=not self._drives_motors)
 
     def step_beside(self, flying: bool, by_outer_loop: bool, by_rate_loop: bool) -> None:
         """Step with these of the fleet's own loops. Unless the policy is `flying`, only the adapter runs."""
         fleet = self._fleet
-        sensed = fleet.advance(1, self._rows, by_outer_loop=by_outer_loop, by_rate_loop=by_rate_loop)[0].T
-        for name in self._wanted:
-            values = sensed[:, self._columns[SIGNALS[name][1]]]
-            self.signals[name] = self._derive[name](values) if name in self._derive else values
+        self._sense(fleet.advance(1, self._rows, by_outer_loop=by_outer_loop, by_rate_loop=by_rate_loop)[0].T)
         outputs = self.policy.offer(fleet.step, self.signals) if flying else {}
         if outputs:
             if self.overruled is not None and self.overruled.any():

@@ -34,8 +34,9 @@ _command_for_thrust = inlined(command_for_thrust)
 
 
 @inlined
-def _command_rotor(tile: Any, lane: int, rotor: int, thrust: Any) -> None:
-    fraction = clamp(thrust / tile.belief.thrust_per_mass[rotor, lane], IDLE_THRUST_FRACTION, ONE)
+def _command_rotor(tile: Any, lane: int, rotor: int) -> None:
+    thrust = tile.rate_loop_command[rotor, lane]
+    fraction = clamp(thrust * tile.believed_inverse_thrust[rotor, lane], IDLE_THRUST_FRACTION, ONE)
     tile.rate_loop_command[rotor, lane] = _command_for_thrust(fraction, tile.belief.thrust_linearity[lane])
 
 
@@ -70,9 +71,10 @@ def run_rate_loop(tile: Any, lanes: int, step_s: Any) -> None:
         airspeed = body_from_world(get4(tile.estimated_attitude, lane), get3(tile.estimated_velocity, lane))
         spin = subtract(spin, airspeed_acceleration(belief, lane, airspeed))
         spin = scale(subtract(spin, get3(belief.torque_per_inertia, lane)), QUARTER)
-        authority = get3(belief.authority, lane)
-        roll, pitch, yaw = spin[0] / authority[0], spin[1] / authority[1], spin[2] / authority[2]
+        put3(tile.wanted_spin, lane, multiply(spin, get3(tile.believed_inverse_authority, lane)))
 
+    for lane in range(lanes):
+        roll, pitch, yaw = get3(tile.wanted_spin, lane)
         # One diagonal pair turns anticlockwise and the other clockwise; yaw trades thrust between them.
         full = get4(belief.thrust_per_mass, lane)
         anticlockwise_split, clockwise_split = roll + pitch, roll - pitch
@@ -89,14 +91,16 @@ def run_rate_loop(tile: Any, lanes: int, step_s: Any) -> None:
             clamp(yaw, least_yaw, most_yaw) if least_yaw <= most_yaw else HALF * (least_yaw + most_yaw)
         )
 
-        _command_rotor(tile, lane, 0, share - given_yaw - anticlockwise_split)
-        _command_rotor(tile, lane, 1, share + given_yaw - clockwise_split)
-        _command_rotor(tile, lane, 2, share - given_yaw + anticlockwise_split)
-        _command_rotor(tile, lane, 3, share + given_yaw + clockwise_split)
+        tile.rate_loop_command[0, lane] = share - given_yaw - anticlockwise_split
+        tile.rate_loop_command[1, lane] = share + given_yaw - clockwise_split
+        tile.rate_loop_command[2, lane] = share - given_yaw + anticlockwise_split
+        tile.rate_loop_command[3, lane] = share + given_yaw + clockwise_split
 
         winding_s = step_s if given_yaw == yaw else ZERO  # no wind-up while saturated
-        put3(
-            tile.rate_integral,
-            lane,
-            add(integral, scale(multiply(get3(gains.integral, lane), error), winding_s)),
-        )
+        error = subtract(get3(tile.rate_command, lane), get3(tile.gyro, lane))
+        wound = scale(multiply(get3(gains.integral, lane), error), winding_s)
+        put3(tile.rate_integral, lane, add(get3(tile.rate_integral, lane), wound))
+
+    for lane in range(lanes):
+        for rotor in range(4):
+            _command_rotor(tile, lane, rotor)

@@ -8,6 +8,11 @@ from ..core.lanes import add, cross, get3, get4, multiply, normal3, put3, put4, 
 
 @stage
 def read_imu(tile: Any, lanes: int, step_s: Any) -> None:
+    if not tile.noisy[0]:
+        for lane in range(lanes):
+            put3(tile.gyro, lane, get3(tile.rate, lane))
+            put3(tile.accel, lane, get3(tile.specific_force, lane))
+        return
     sensors = tile.sensors
     for lane in range(lanes):
         rate, offset = get3(tile.rate, lane), get3(sensors.imu_offset, lane)
@@ -29,6 +34,12 @@ def read_imu(tile: Any, lanes: int, step_s: Any) -> None:
 
 @stage
 def estimate_state(tile: Any, lanes: int) -> None:
+    if not tile.noisy[0]:
+        for lane in range(lanes):
+            put3(tile.estimated_position, lane, get3(tile.position, lane))
+            put3(tile.estimated_velocity, lane, get3(tile.velocity, lane))
+            put4(tile.estimated_attitude, lane, get4(tile.attitude, lane))
+        return
     sensors = tile.sensors
     for lane in range(lanes):
         position_noise = scale(normal3(tile.random, lane), sensors.position_noise[lane])

@@ -72,9 +72,12 @@ def fly(fleet: Fleet, pilot: Pilot | None, steps: int, channels: Sequence[str], 
     if pilot is None:
         return fleet.advance(steps, channel_rows(channels), log_every)
     width = sum(CHANNELS.get(name) or pilot.signals[name].shape[1] for name in channels)
-    records = []
-    for _ in range(steps):
-        pilot.step()
+    records, last = [], fleet.step + steps
+    while fleet.step < last:
+        if "rate_loop_command" in channels:
+            pilot.step()
+        else:
+            pilot.advance(min(log_every - fleet.step % log_every if channels else steps, last - fleet.step))
         if channels and fleet.step % log_every == 0:
             records.append(
                 np.hstack([fleet.read(n) if n in CHANNELS else pilot.signals[n] for n in channels]).T
@@ -98,10 +101,12 @@ def simulate(
     log_rate_hz: int = 100,
     seed: int = 0,
     first_member: int = 0,
+    latent: FloatArray | None = None,
 ) -> Flights:
     """Fly every vehicle in `setup` along the whole reference. The core count changes no result.
 
-    Part of a batch flies as it would within the whole, given the number of its `first_member`.
+    Part of a batch flies as it would within the whole, given the number of its `first_member`. Given a
+    `latent`, a row a vehicle, the policy reads that throughout, and its adapter does not run.
     """
     if log_rate_hz <= 0 or RATE_HZ % log_rate_hz:
         raise ValueError(f"log_rate_hz must divide {RATE_HZ}")
@@ -117,7 +122,9 @@ def simulate(
 
     def fly_group(group: slice) -> None:
         fleet = Fleet(setup[group], [reference], seeds[group])
-        pilot = Pilot(policy, fleet) if policy else None
+        pilot = (
+            Pilot(policy, fleet, None if latent is None else {"latent": latent[group]}) if policy else None
+        )
         for change in [*sorted(changes, key=lambda change: change.time_s), Change(reference.duration_s)]:
             first = fleet.step // log_every + 1
             steps = min(max(round(change.time_s * RATE_HZ), 0), last_step) - fleet.step

@@ -41,6 +41,9 @@ CHANNELS = {
 _WORKING = {
     "specific_force": 3,
     "angular_acceleration": 3,
+    "half_turn": 3,
+    "free": 1,
+    "wanted_spin": 3,
     "rotor_thrust": 4,
     "rotor_change": 4,
     "delay_line": 4 * DELAY_TAPS,
@@ -59,10 +62,14 @@ _WORKING = {
 # Worked out once, when a vehicle or its surroundings are loaded.
 _DERIVED = {
     "delay_weights": DELAY_TAPS,
+    "delay_taps": 1,  # that any lane has used, in the first
+    "noisy": 1,  # whether any lane has had gusts or imperfect sensors, in the first
     "motor_blend": 1,
     "motor_mean_blend": 1,
     "gyroscopic": 3,
     "believed_gyroscopic": 3,
+    "believed_inverse_authority": 3,
+    "believed_inverse_thrust": 4,
     "gust_keep": 2,
     "gust_drive": 2,
     "imu_blend": 2,
@@ -132,6 +139,13 @@ def _gyroscopic(dynamics: Dynamics) -> FloatArray:
     return np.column_stack([(y - z) / x, (z - x) / y, (x - y) / z])
 
 
+def _raise_to(rows: np.ndarray, values: ArrayLike) -> None:
+    """Keep each tile's highest value so far in its first lane, so that a kernel can skip work."""
+    before = rows[:, 0].copy()
+    write(rows, values)
+    rows[:, 0] = np.maximum(before, rows.max(axis=1))
+
+
 def load_plant(tiles: np.ndarray, dynamics: Dynamics, step_s: float) -> None:
     write_batch(tiles["plant"], dynamics)
     blend = _blend(dynamics.motor_time_constant, step_s)
@@ -140,11 +154,14 @@ def load_plant(tiles: np.ndarray, dynamics: Dynamics, step_s: float) -> None:
     write(tiles["gyroscopic"], _gyroscopic(dynamics))
     delay_steps = np.clip(dynamics.motor_delay / step_s, 0, DELAY_TAPS - 1)
     write(tiles["delay_weights"], np.maximum(1 - np.abs(delay_steps[:, None] - np.arange(DELAY_TAPS)), 0))
+    _raise_to(tiles["delay_taps"], np.ceil(delay_steps) + 1)
 
 
 def load_belief(tiles: np.ndarray, belief: Dynamics, gains: RateGains) -> None:
     write_batch(tiles["belief"], belief)
     write(tiles["believed_gyroscopic"], _gyroscopic(belief))
+    write(tiles["believed_inverse_authority"], 1 / belief.authority)
+    write(tiles["believed_inverse_thrust"], 1 / belief.thrust_per_mass)
     write_batch(tiles["inner"], gains)
 
 
@@ -152,10 +169,12 @@ def load_air(tiles: np.ndarray, air: Disturbances, gust_step_s: float) -> None:
     write_batch(tiles["air"], air)
     keep = 1 - _blend(np.column_stack([air.force_gust_time, air.torque_gust_time]), gust_step_s)
     write(tiles["gust_keep"], keep)
+    _raise_to(tiles["noisy"], air.force_gust.any(axis=1) | air.torque_gust.any(axis=1))
     write(tiles["gust_drive"], np.sqrt(1 - keep**2))
 
 
 def load_sensors(tiles: np.ndarray, sensors: Sensors, step_s: float) -> None:
     write_batch(tiles["sensors"], sensors)
+    _raise_to(tiles["noisy"], sensors.matrix().any(axis=1))
     write(tiles["imu_blend"], _blend(np.column_stack([sensors.gyro_filter, sensors.accel_filter]), step_s))
     write(tiles["drift_keep"], 1 - _blend(sensors.dead_reckoning, step_s))
