@@ -9,9 +9,13 @@ from typer import Argument, Option
 
 from .. import api
 from . import (
+    bundle,
     calibrate,
     calibrate_flight,
+    calibrate_odometry,
     companion,
+    firmware,
+    hil,
     live,
     logs,
     options,
@@ -21,7 +25,9 @@ from . import (
     stand,
     station,
     study,
+    study_rover,
     train,
+    train_observers,
     tune,
     views,
 )
@@ -30,7 +36,6 @@ from .output import run
 app = typer.Typer(
     help="Tell what vehicle a flight log came from, what it will do next, and how far to trust that. "
     "With no command, the ground station opens.",
-    add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
@@ -47,6 +52,12 @@ rehearse.register(app)
 robustness.register(app)
 tune.register(app)
 calibrate_flight.register()
+calibrate_odometry.register(calibrate.app)
+train_observers.register(train.app)
+study_rover.register(study.app)
+firmware.register(logs.export)
+bundle.register(logs.export)
+hil.register(app)
 
 
 def _show_version(asked: bool) -> None:
@@ -84,6 +95,7 @@ def analyze(
     out: options.ReportFile = None,
     models: options.Models = None,
     seed: options.Seed = 0,
+    cluster: options.Cluster = None,
     store: options.Store = None,
     as_json: options.AsJson = False,
 ) -> None:
@@ -100,6 +112,7 @@ def analyze(
             out=out,
             models=models,
             seed=seed,
+            cluster=cluster,
             store=store,
             progress=progress,
         ),
@@ -172,7 +185,14 @@ def mirror(
         list[str] | None,
         Option(metavar="RUN", help="Learn from this other run, not from this one's past. Repeat for more."),
     ] = None,
-    mode: Annotated[str, Option(metavar="NAME", help="motor-driven or closed-loop.")] = "motor-driven",
+    mode: Annotated[
+        str | None,
+        Option(
+            metavar="NAME",
+            help="motor-driven or closed-loop; for a rover, odometry-driven.",
+            show_default="the first",
+        ),
+    ] = None,
     horizon: options.Horizon = None,
     update_interval: options.UpdateInterval = None,
     motors: options.Motors = None,
@@ -205,11 +225,22 @@ def mirror(
 @app.command()
 def compare(
     mirror: Annotated[str, Argument(metavar="MIRROR", help="A mirror's id, or the start of one.")],
+    rank_by: Annotated[
+        str | None,
+        Option(metavar="QUANTITY", help="The error to choose between mirrors by.", show_default="position"),
+    ] = None,
+    rank_at: Annotated[
+        float | None, Option(metavar="S", help="And how far ahead.", show_default="0.3")
+    ] = None,
     store: options.Store = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Score a mirror against the run that it imitates."""
-    run(lambda _: api.compare(mirror, store=store), as_json, views.compared)
+    run(
+        lambda _: api.compare(mirror, rank_by=rank_by, rank_at_s=rank_at, store=store),
+        as_json,
+        views.compared,
+    )
 
 
 @app.command()

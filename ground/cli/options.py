@@ -13,7 +13,9 @@ Store = Annotated[
 Run = Annotated[str, Argument(metavar="RUN", help="A run's id, or the start of one.")]
 Vehicle = Annotated[
     str | None,
-    Option(metavar="FILE|NAME", help="A vehicle file, or crazyflie21, crazyflie21-brushless or quad-1kg."),
+    Option(
+        metavar="FILE|NAME", help="A vehicle file, or crazyflie21, crazyflie21-brushless, quad-1kg or rover."
+    ),
 ]
 Columns = Annotated[
     Path | None, Option(metavar="FILE", help="A column map, for a CSV file in no known layout.")
@@ -34,14 +36,15 @@ Cluster = Annotated[
     ),
 ]
 Horizon = Annotated[
-    float | None, Option(metavar="S", help="How far each window predicts.", show_default="0.5; closed-loop 2")
+    float | None,
+    Option(metavar="S", help="How far each window predicts.", show_default="0.5; closed-loop and rovers 2"),
 ]
 UpdateInterval = Annotated[
     float | None,
     Option(
         metavar="S",
         help="How often a window restarts from the measured state.",
-        show_default="0.1; closed-loop 1",
+        show_default="0.1; closed-loop and rovers 1",
     ),
 ]
 ReportFile = Annotated[

@@ -1,0 +1,7 @@
+"""`mirrorrig calibrate odometry`."""
+
+import typer
+
+
+def register(app: typer.Typer) -> None:
+    pass

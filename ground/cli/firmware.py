@@ -1,0 +1,7 @@
+"""`mirrorrig export firmware`."""
+
+import typer
+
+
+def register(app: typer.Typer) -> None:
+    pass
