@@ -1,5 +1,8 @@
 """The DDS link, its motor loop and its emulator on one clock. Cyclone delivers at once within a process."""
 
+import functools
+import math
+
 from bench import Bench
 from mirrorrig.models.quadrotor.fleet import STEP_S
 from mirrorrig.rig.links.dds_bridge import Bridge
@@ -7,14 +10,22 @@ from mirrorrig.rig.links.dds_motor_loop import MotorLoop
 from mirrorrig.rig.links.dds_networks import Networks, companion_policy
 from mirrorrig.rig.links.px4_dds import Px4DdsLink
 
+FAILURES = (
+    "output is NaN",
+    "motor loop stalls",
+    "agent dies",
+    "commands are lost",
+    "control process stalls",
+    "both stall",
+)
+
 
 class LoopOnTheClock:
     """Stands for the loop's process, and steps after each of the emulator's steps unless `frozen`."""
 
     def __init__(self, wiring, models, clock):
-        policy = companion_policy(models)
-        self.policy_sha256, self.frozen = policy.network.card.sha256, False
-        self.bridge, self.networks = Bridge(wiring), Networks(policy)
+        self.networks, self.bridge = Networks(companion_policy(models)), Bridge(wiring)
+        self.hashes, self.frozen = self.networks.hashes, False
         self.bridge.check_messages(clock)
         self._loop, self._clock = MotorLoop(self.bridge, self.networks, clock), clock
         self._orders, self._reports = [], []
@@ -67,3 +78,28 @@ class DdsBench(Bench):
     def _make_link(self, uri, clock, *_, models=None, **__):
         self.link = link_on_the_clock(uri, clock, models)
         return self.link
+
+    def fail(self, failure):
+        """Returns whether the control process still runs."""
+        loop = self.link.loop
+        loop.frozen = failure in ("motor loop stalls", "both stall")
+        if failure == "output is NaN":
+            loop.networks.act = functools.partial(_act_on_nan, loop.networks.act)
+        elif failure == "agent dies":
+            self.px4.topics.clear()
+        elif failure == "commands are lost":
+            self.px4.topics = {each for each in self.px4.topics if each.is_from_px4}
+        return failure not in ("control process stalls", "both stall")
+
+    def errors_in_trial(self):
+        """Between the truth and the reference, at each tick to the trial's end."""
+        errors_m = []
+        while self.state == "trial":
+            if wanted := self.session.sortie.wanted:
+                errors_m.append(math.dist(self.airframe.position, wanted.position))
+            self.tick()
+        return errors_m
+
+
+def _act_on_nan(act, gyro, accel):
+    return act(gyro * math.nan, accel)

@@ -51,6 +51,7 @@ class Bridge:
         self.motors_are_ours = False  # PX4 is armed and in Offboard, with its own mixer off
         self.commands_in_force = np.zeros(4)
         self.in_force_for_us = 0  # the time of the IMU sample that they answer
+        self.imu_writers: set[int] = set()  # one for each vehicle that was heard
         self._domain, self._slots = wiring.domain, list(wiring.motor_slots)
         self._linearity = np.array(1 - wiring.thrust_curve if 0 < wiring.thrust_curve <= 1 else 1.0)
 
@@ -76,8 +77,9 @@ class Bridge:
             return not unchecked
 
         if wait_for(clock, all_answered, OPEN_TIMEOUT_S):
+            self.bus.take(IMU)  # these have waited
             return
-        if self.bus.publishers(IMU):
+        if self.bus.take(IMU):
             raise InputError(
                 f"PX4 does not say what its messages hold. Build PX4 {RELEASES}, with "
                 f"{FORMAT_REQUEST.path} and {FORMAT_RESPONSE.path} in dds_topics.yaml."
@@ -95,9 +97,11 @@ class Bridge:
             thrusts = [value if (value := motors.control[slot]) > 0 else 0.0 for slot in self._slots]
             self.commands_in_force = command_for_thrust(np.minimum(thrusts, 1.0), self._linearity)
             self.in_force_for_us = motors.timestamp_sample
+        sensed = self.bus.take(IMU)
+        self.imu_writers.update(each.sample_info.publication_handle for each in sensed)
         return [
             ImuSample(each.timestamp, *flu_from_frd(np.array([each.gyro_rad, each.accelerometer_m_s2])))
-            for each in self.bus.take(IMU)
+            for each in sensed
             if math.isfinite(sum(each.gyro_rad) + sum(each.accelerometer_m_s2))
         ]
 

@@ -111,9 +111,6 @@ class Bus:
     def write(self, topic: Px4Topic, **values: object) -> None:
         self._writers[topic].write(topic.message(**values))
 
-    def publishers(self, topic: Px4Topic) -> int:
-        return self._readers[topic].get_subscription_matched_status().current_count
-
     def wait(self, topic: Px4Topic, longest_s: float) -> None:
         """In real time, until there is something to take."""
         if topic not in self._waits:

@@ -66,7 +66,7 @@ class LoopProcess:
         if not heard or isinstance(heard[0], InputError):
             self.close()
             raise heard[0] if heard else InputError("the motor loop did not start. Install mirrorrig again.")
-        self.policy_sha256: str = heard[0]
+        self.hashes: tuple[str | None, str | None] = heard[0]
 
     def order(self, orders: Orders) -> None:
         self._line.send(orders)
@@ -88,14 +88,14 @@ def serve(line: Line, wiring: Sequence[Any], models: Path) -> None:
     from .dds_motor_loop import MotorLoop
     from .dds_networks import Networks, companion_policy
 
-    clock, policy = RealClock(), companion_policy(models)
+    clock, networks = RealClock(), Networks(companion_policy(models))
     with contextlib.suppress(PermissionError):  # before DDS starts its threads, which inherit it
         os.setpriority(os.PRIO_PROCESS, 0, NICENESS)
     bridge = Bridge(Wiring(*wiring))
     bridge.check_messages(clock)
-    loop = MotorLoop(bridge, Networks(policy), clock)
+    loop = MotorLoop(bridge, networks, clock)
     gc.freeze()  # a full collection would walk every imported object
-    line.send(policy.network.card.sha256)
+    line.send(networks.hashes)
     while not line.ended or loop.is_busy:
         bridge.bus.wait(IMU, LONGEST_WAIT_S)
         for orders in line.receive():

@@ -8,7 +8,6 @@ import math
 
 from ...models.core.clock import Clock
 from .dds_bridge import Bridge, ImuSample
-from .dds_messages import IMU
 from .dds_networks import Networks
 from .dds_orders import LATE_S, Orders, Report, Step
 
@@ -32,6 +31,7 @@ class MotorLoop:
         self._changed_s = self._asked_s = self._answered_s = self._steered_s = self._reported_s = -math.inf
         self._imu_us = 0
         self._steps: list[Step] = []
+        self._commands = [math.nan] * 4
 
     @property
     def is_busy(self) -> bool:
@@ -78,7 +78,7 @@ class MotorLoop:
         driving = self._wants_motors and bridge.motors_are_ours
         if driving:
             bridge.drive(commands, newest)
-        self._answered_s = self._clock.now_s()
+        self._answered_s, self._commands = self._clock.now_s(), commands.tolist()
         networks.watch(newest.gyro, newest.accel, commands if driving else bridge.commands_in_force, airborne)
         took_s = self._clock.now_s() - began_s
         self._steps.append(Step(newest.vehicle_us / 1e6, self._answered_s, took_s, len(samples)))
@@ -99,6 +99,7 @@ class MotorLoop:
         healthy = {
             "the motor loop, or its IMU, was late": now_s - self._answered_s <= LATE_S,
             "the outer loop's commands stopped": now_s - self._steered_s <= STEERING_TIMEOUT_S,
+            "a second vehicle appeared in the DDS domain": len(bridge.imu_writers) <= 1,
             "PX4 took the motors back": bridge.motors_are_ours or not self._had_motors,
             "PX4 did not hand the motors over": self._had_motors or in_time,
             "motor commands reached PX4 late": (self._imu_us - bridge.in_force_for_us) / 1e6 <= LATE_S,
@@ -109,5 +110,8 @@ class MotorLoop:
         bridge = self._bridge
         steps, self._steps, self._reported_s = self._steps, [], now_s
         hears_motors = abs(self._imu_us - bridge.in_force_for_us) / 1e6 <= LATE_S
-        vehicles = 1 if self._orders.armed else bridge.bus.publishers(IMU)
-        return Report(steps, self._networks.latent, self._fault, vehicles, hears_motors)
+        vehicles, bridge.imu_writers = len(bridge.imu_writers), set()
+        driving = self._wants_motors and bridge.motors_are_ours
+        return Report(
+            steps, self._networks.latent, self._commands, driving, self._fault, vehicles, hears_motors
+        )

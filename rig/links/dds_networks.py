@@ -53,6 +53,8 @@ class Networks:
 
     def __init__(self, policy: Policy) -> None:
         self._source = policy
+        source = policy.latent_source
+        self.hashes = policy.network.card.sha256, source.card.sha256 if source else None
         self.reset()
 
     def reset(self) -> None:

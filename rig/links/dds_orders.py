@@ -31,6 +31,8 @@ class Step(NamedTuple):
 class Report(NamedTuple):
     steps: list[Step]  # since the last report
     latent: list[float]
+    commands: list[float]  # the policy's newest, sent or not
+    driving: bool
     fault: str  # why it will not drive the motors again in this flight
     vehicles: int  # that publish an IMU in this domain
     hears_motors: bool
@@ -39,7 +41,7 @@ class Report(NamedTuple):
 class Loop(Protocol):
     """A motor loop that has checked PX4's messages, as the link holds it. Nothing blocks."""
 
-    policy_sha256: str
+    hashes: tuple[str | None, str | None]  # of the policy, and of the network that gives its latent
 
     def order(self, orders: Orders) -> None: ...
 

@@ -14,7 +14,7 @@ from .mavlink_messages import Message, mavlink
 
 TIMING_WINDOW_S = 1.0
 IMU_RATE_WITHIN = 0.05  # the adapter counts time in samples
-LEAST_ANSWERED_SHARE = 0.9
+LEAST_ANSWERED_SHARE = 0.8  # of samples; those that arrive in a burst share one answer
 LONGEST_GAP_S = LATE_S / 2
 SAME_CLOCK_WITHIN_S = 0.1
 RADIO_TIMEOUT_S = 1.0
@@ -63,10 +63,11 @@ class LoopTiming:
     def __init__(self, now_s: float) -> None:
         self._steps: deque[Step] = deque(maxlen=2 * LOOP_HZ)
         self._newest: Report | None = None
-        self.answered_s = now_s
+        self.answered_s, self._crowded_s = now_s, -math.inf
 
     def add(self, report: Report) -> None:
         self._newest = report
+        self._crowded_s = self.answered_s if report.vehicles > 1 else self._crowded_s
         self._steps.extend(report.steps)
         self.answered_s = report.steps[-1].done_s if report.steps else self.answered_s
 
@@ -99,8 +100,8 @@ class LoopTiming:
             timing["rate_hz"] >= LEAST_ANSWERED_SHARE * LOOP_HZ and timing["longest_gap_s"] <= LONGEST_GAP_S
         )
         healthy = {
-            f"{report.vehicles} vehicles publish in this DDS domain, and each would obey our motor commands. "
-            "Give each its own UXRCE_DDS_DOM_ID.": report.vehicles <= 1,
+            "Several vehicles publish in this DDS domain, and each would obey our motor commands. "
+            "Give each its own UXRCE_DDS_DOM_ID.": now_s - self._crowded_s > TIMING_WINDOW_S,
             "The clocks on DDS and on MAVLink differ, so they may be two vehicles. "
             "Check both wires, and reboot if UXRCE_DDS_SYNCT has changed.": apart_s <= SAME_CLOCK_WITHIN_S,
             "PX4 does not publish /fmu/out/actuator_motors. "

@@ -18,7 +18,7 @@ from .dds_bridge import Wiring
 from .dds_bus import HIGHEST_REAL_DOMAIN
 from .dds_loop_process import LoopProcess
 from .dds_networks import LOOP_HZ
-from .dds_orders import LATE_S, Loop, Orders, Steering
+from .dds_orders import LATE_S, Loop, Orders, Report, Steering
 from .dds_readiness import KILL_CHANNEL, NEEDS, TIMING_WINDOW_S, LoopTiming, kill_switch_obstacles
 from .link import (
     LEARNED_FULL_THRUST_M_S2,
@@ -68,12 +68,9 @@ class Px4DdsLink(MavlinkLink):
 
     @property
     def identity(self) -> Identity:
-        plain = super().identity
-        policy = self.loop.policy_sha256 if self.loop else ""
+        policy, adapter = self.loop.hashes if self.loop else (None, None)
         return dataclasses.replace(
-            plain,
-            firmware=f"{plain.firmware}, with policy {policy} on the companion",
-            timing=self._timing_figures,
+            super().identity, policy_hash=policy, adapter_hash=adapter, timing=self._timing_figures
         )
 
     @property
@@ -120,13 +117,14 @@ class Px4DdsLink(MavlinkLink):
             self._timing.add(report)
             for step in report.steps:
                 self._steps.add(step.done_s)
-            if report.steps and len(report.latent) == sum(SAMPLE_LAYOUT["latent"].values()):
-                samples.append(Sample("latent", report.steps[-1].done_s, now_s, report.latent))
+            samples += _samples_of(report, now_s)
         if self._orders.steering:
             stalled = "the motor loop stalled or ended" if now_s - self._timing.answered_s > LATE_S else ""
             status.policy_fault = next((each.fault for each in reports if each.fault), stalled)
+            status.fell_back = bool(status.policy_fault)
         self._update_orders(samples, now_s)
         if not self._control.armed:
+            status.policy_fault, status.fell_back, self._flight_is_ending = "", False, False
             if self._channel.due("look", LOOK_EVERY_S):
                 self._look(now_s)
             others = [each for each in status.obstacles if each not in self._shown]
@@ -167,7 +165,6 @@ class Px4DdsLink(MavlinkLink):
 
     def arm(self) -> None:
         if self.loop and not self._own_obstacles and not self._control.armed:
-            self.status.policy_fault, self._flight_is_ending = "", False
             super().arm()
 
     def send(self, setpoint: Setpoint) -> None:
@@ -203,10 +200,22 @@ class Px4DdsLink(MavlinkLink):
         self._end_flight()
 
     def report(self) -> Mapping[str, StreamReport]:
-        return {**super().report(), "policy": self._steps.report()}
+        return {**super().report(), "motor_loop": self._steps.report()}
 
     def close(self) -> None:
         if self.loop:
             self.loop.close()
         self.loop = None
         super().close()
+
+
+def _samples_of(report: Report, now_s: float) -> list[Sample]:
+    if not report.steps:
+        return []
+    longest_s = max(step.took_s for step in report.steps)
+    streams = {"latent": report.latent, "policy": [*report.commands, report.driving, math.nan, longest_s]}
+    return [
+        Sample(name, report.steps[-1].done_s, now_s, values)
+        for name, values in streams.items()
+        if len(values) == sum(SAMPLE_LAYOUT[name].values())
+    ]
