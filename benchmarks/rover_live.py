@@ -16,11 +16,10 @@ import numpy as np
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 from drive_bench import DriveBench
-from rover_processes import end_a_drive
-
 from mirrorrig.ground.api.tracking import tracking_error
 from mirrorrig.models.rover.vehicle_file import load_rover
 from mirrorrig.rig.trials.trial import load_trial
+from rover_processes import end_a_drive
 
 KINDS = ("rover", "ardurover")
 TRIES = 5

@@ -149,8 +149,12 @@ class Cockpit:
         what = f"the {'EMULATED' if self.emulated else 'REAL'} {self.identity['kind']} on {self.link}"
         lab = self.target.lab
         fence = "the lab's fence" if lab.fence else "NO lab fence (2 m around where it stands)"
-        seen = "motion capture" if lab.mocap and self.target.entry.body else "no motion capture"
-        if mark := self.target.entry.start_pose:
+        mark = self.target.entry.start_pose
+        own_cameras = self.emulated and self.platform.needs_cameras and not mark
+        seen = (
+            "motion capture" if own_cameras or (lab.mocap and self.target.entry.body) else "no motion capture"
+        )
+        if mark:
             seen += f", from its mark at ({mark.x_m:g}, {mark.y_m:g}) facing {mark.heading_deg:g}°"
         return f"Arm {what} and {self.platform.deed(trial)}, with {fence} and {seen}?"
 

@@ -184,6 +184,7 @@ class _Campaign:
         return outcome | {
             "trial": trial.name,
             "swept": swept,
+            "stopped": None,  # why the next flight was not armed
             "position_rmse_m": None,
             "rehearsal": None,
             "mirror": None,
@@ -202,7 +203,7 @@ def _analyzed(outcome: Json, operator: Operator, **options: Any) -> Json:
     operator.tell({"type": "notice", "text": "Mirroring the flight."})
     try:
         analysis = analyze(run, **options)
-    except (InputError, ValueError) as error:  # the flight itself stands
+    except InputError as error:  # the flight itself stands
         analysis = {"skipped": [str(error)]}
     flown, scored = store.read(run), None
     with contextlib.suppress(InputError):  # it ended before its trial began

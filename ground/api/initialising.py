@@ -33,7 +33,7 @@ name = {name}
 
 {note}
 {wheels}
-
+{emulated}
 top_speed_m_s = {top_speed_m_s}  # of one wheel's rim
 braking_m_s2 = {braking_m_s2}   # the least, once told to stop
 # Then drive `odometry` under motion capture, and run `mirrorrig calibrate odometry` on that run.
@@ -141,7 +141,14 @@ def _rover_text(key: str, identity: Json) -> tuple[str, bool]:
     limits = {
         field: getattr(usual, field) if known else Rover.model_fields[field].default for field in LIMIT_KEYS
     }
-    return ROVER.format(**_said(identity), **limits, name=json.dumps(key), note=note, wheels=wheels), known
+    return ROVER.format(
+        **_said(identity),
+        **limits,
+        name=json.dumps(key),
+        note=note,
+        wheels=wheels,
+        emulated="emulated = true\n" * known,
+    ), known
 
 
 def _vehicle_text(key: str, identity: Json) -> tuple[str, bool]:

@@ -112,14 +112,15 @@ class Layout:
         course, size_m = Course(origin, heading_rad, 1.0, 0.0, scripted), self.trial.driving.size_m
         if size_m is not None:
             return self._scaled(course, size_m / HALF_WIDTH_M)
-        fits, too_large = SMALLEST_PATH_M / HALF_WIDTH_M, 1.0
+        smallest = SMALLEST_PATH_M / HALF_WIDTH_M
+        fits, too_large = smallest, 1.0
         for _ in range(HALVINGS):
             tried = self._scaled(course, (fits + too_large) / 2)
             if self._lacking_m(tried, self.wheels.run_on_m(tried.speed_m_s)) + SLACK_M <= 0:
                 fits = tried.scale
             else:
                 too_large = tried.scale
-        return self._scaled(course, fits)
+        return self._scaled(course, max(fits * self.trial.driving.room_share, smallest))
 
     def checks(self, course: Course) -> list[Check]:
         wheels, speed_m_s = self.wheels, course.speed_m_s

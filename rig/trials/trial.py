@@ -69,6 +69,7 @@ class Driving(Table):
 
     observer: str = Field(default="AEKF", min_length=1, max_length=1000)  # a name, or a user's own file
     size_m: float | None = Field(default=None, ge=SMALLEST_PATH_M, le=100)  # half the lemniscate's length
+    room_share: float = Field(default=1.0, ge=0.1, le=1)  # of the largest size that fits
     speed_m_s: float | None = Field(default=None, ge=0.02, le=3)
     landmarks: int = Field(default=6, ge=0, le=8)  # of the study's eight, where the lab has no map
     sensor_range_m: float | None = Field(default=None, gt=0, le=1000)  # of sightings made from motion capture

@@ -6,8 +6,8 @@ import threading
 
 import numpy as np
 import pytest
-from drive_bench import DriveBench, rover_trial
 
+from drive_bench import DriveBench, rover_trial
 from mirrorrig.ground.api.tracking import tracking_error
 from mirrorrig.logs.store import read_events
 from mirrorrig.models.rover.streams import poses_of

@@ -2,9 +2,13 @@
 
 import cmath
 import math
+from collections import deque
 
+import numpy as np
+
+from ....models.core.arrays import FloatArray
 from ....models.core.clock import Clock
-from ....models.rover.streams import attitude_of
+from ....models.rover.streams import attitude_of, heading_of
 from ....rig.links.link import DriveSetpoint, Link, Sample
 from ....rig.links.mocap import Mocap
 from ....rig.links.sightings import SightingsInput
@@ -15,6 +19,8 @@ from ...guard import Guarding
 from ..senses import Senses
 
 MOTION_SMOOTHING_S = 0.1  # one tick more or less is a large share of a slow wheel's sample
+KEPT_SAMPLES, KEPT_POSES = 50, 100  # over a step of the observer, at any rate that they come in
+SAME_MOMENT_S = 0.03
 
 
 class RoverSenses(Senses[RoverView]):
@@ -32,8 +38,9 @@ class RoverSenses(Senses[RoverView]):
         super().__init__(RoverView(link.status), link, mocap, clock)
         self.sightings, self._guard = sightings, guard
         self.under_way = self.wheels_may_turn = False
-        # Sums of all odometry so far, so that any reader can take differences.
-        self.measured_s, self.distance_m, self.turned_rad = math.nan, 0.0, 0.0
+        self.measured_s = math.nan  # the newest odometry's time
+        self._sums: deque[tuple[float, float, float]] = deque(maxlen=KEPT_SAMPLES)  # time, distance, turn
+        self._poses_seen: deque[Sample] = deque(maxlen=KEPT_POSES)
         self._mark = (complex(mark.x_m, mark.y_m), math.radians(mark.heading_deg)) if mark else (0j, 0.0)
 
     @property
@@ -50,11 +57,25 @@ class RoverSenses(Senses[RoverView]):
         view.position, view.attitude = on_floor(place), tuple(attitude_of(facing_rad).tolist())
         view.velocity = on_floor(cmath.rect(view.motion.speed_m_s, facing_rad))
 
+    def summed_at(self, time_s: float) -> FloatArray:
+        """The distance and the turn of all odometry up to a recent moment."""
+        times_s, *sums = np.array(self._sums).T
+        return np.array([np.interp(time_s, times_s, each) for each in sums])
+
+    def seen_at(self, time_s: float) -> tuple[complex, float] | None:
+        """Its place and heading at a recent moment, if motion capture saw it then."""
+        nearest = min(self._poses_seen, key=lambda pose: abs(pose.time_s - time_s), default=None)
+        if nearest is None or abs(nearest.time_s - time_s) > SAME_MOMENT_S:
+            return None
+        return complex(*nearest.values[:2]), float(heading_of(nearest.values[3:]))
+
     def _take_in(self, now_s: float, samples: list[Sample]) -> None:
         view = self.view
         for sample in samples:
             if sample.stream == "odometry":
                 self._reckon(sample)
+            elif sample.stream == "mocap":
+                self._poses_seen.append(sample)
         view.state_age_s, view.battery_fraction = self.age_s("odometry", now_s), view.status.battery_fraction
         if self.sightings:
             self.sightings.poll()
@@ -68,16 +89,16 @@ class RoverSenses(Senses[RoverView]):
 
     def _reckon(self, sample: Sample) -> None:
         view, (speed_m_s, turn_rate_rad_s, *_) = self.view, sample.values
-        step_s, self.measured_s = sample.time_s - self.measured_s, sample.time_s
-        if not math.isfinite(step_s + speed_m_s + turn_rate_rad_s):
+        step_s = sample.time_s - self.measured_s if self._sums else 0.0
+        if not (step_s >= 0 and math.isfinite(speed_m_s + turn_rate_rad_s)):
             return
-        distance_m, turn_rad = speed_m_s * step_s, turn_rate_rad_s * step_s
-        self.distance_m += distance_m
-        self.turned_rad += turn_rad
+        distance_m, turn_rad, self.measured_s = speed_m_s * step_s, turn_rate_rad_s * step_s, sample.time_s
+        _, driven_m, turned_rad = self._sums[-1] if self._sums else (0.0, 0.0, 0.0)
+        self._sums.append((sample.time_s, driven_m + distance_m, turned_rad + turn_rad))
         view.place += cmath.rect(distance_m, view.facing_rad + turn_rad / 2)
         view.facing_rad += turn_rad
         view.doubt_m += DRIFT_SHARE * abs(distance_m)
-        blend = min(max(step_s / MOTION_SMOOTHING_S, 0.0), 1.0)
+        blend = min(step_s / MOTION_SMOOTHING_S, 1.0)
         view.motion = DriveSetpoint(
             *(old + blend * (new - old) for old, new in zip(view.motion, sample.values, strict=False))
         )

@@ -14,12 +14,11 @@ from ...channel import Message
 from ..logbook import COMMON_LAYOUT, COMMON_UNITS, Logbook, Pages, Row
 from ..sortie import Sortie, Surroundings
 from ..telemetry import drawn
+from .navigator import Navigator
 from .plan import RoverPlan
 from .senses import RoverSenses
 
 LAYOUT = COMMON_LAYOUT | streams.LAYOUT | {name: SAMPLE_LAYOUT[name] for name in ("state", "battery")}
-DUE_SHARE = 0.85  # a step ends with a sample of odometry, which may come a little early
-FRESH_POSE_S = 0.05
 UNGUARDED = (State.IDLE, State.PILOT, State.DONE)
 
 
@@ -83,7 +82,7 @@ class RoverSortie(Sortie[RoverPlan, RoverSupervisor]):
         assert plan.navigator
         plan.navigator.start(plan.briefing)
         senses.under_way, self._made = True, plan.made_sightings()
-        self._stepped = np.array([senses.measured_s, senses.distance_m, senses.turned_rad])
+        self._stepped_s, self._summed = senses.measured_s, senses.summed_at(senses.measured_s)
         self._bad_input_before = senses.bad_input
         if senses.sightings:
             senses.sightings.take()
@@ -100,31 +99,34 @@ class RoverSortie(Sortie[RoverPlan, RoverSupervisor]):
         return self.plan.wanted(trial_s, self._senses.view)
 
     def _carry_on(self, now_s: float, logbook: Logbook, samples: list[Sample], action: Action) -> None:
-        senses, navigator = self._senses, self.plan.navigator
+        navigator = self.plan.navigator
         assert navigator
-        summed = np.array([senses.measured_s, senses.distance_m, senses.turned_rad])
-        step_s, distance_m, turn_rad = (summed - self._stepped).tolist()
-        if step_s >= DUE_SHARE * STEP_S:
-            self._stepped, sightings = summed, self._sightings()
-            self._seen_ids = np.compress(np.isfinite(sightings[:, 0]), self.plan.landmark_ids).tolist()
-            logbook.add("sightings", senses.measured_s, sightings.T.ravel().tolist())
-            estimate = navigator.step(Reading(np.array([distance_m, turn_rad]) / step_s, sightings, step_s))
-            if estimate is not None:
-                self.plan.steer(estimate)
-                senses.estimated(complex(*estimate[:2]), float(estimate[2]))
-                view = senses.view
-                logbook.add("state", senses.measured_s, (*view.position, *view.velocity, *view.attitude))
+        if self._senses.measured_s >= self._stepped_s + STEP_S:  # after a gap, it catches up by a step a tick
+            self._observe(navigator, logbook)
         if navigator.fault and self.supervisor.state in (State.ARMING, State.TRIAL):
             self.supervisor.land(f"the observer {navigator.fault}")
 
-    def _sightings(self) -> FloatArray:
-        senses, view = self._senses, self._senses.view
-        if senses.sightings:
-            seen, lost = senses.sightings.take(), False
-        else:
-            seen = self._made.seen_from(view.place, view.facing_rad)
-            lost = view.mocap_age_s is None or view.mocap_age_s > FRESH_POSE_S
-        return np.full_like(seen, np.nan) if lost or senses.injector.lasts("outage") else seen
+    def _observe(self, navigator: Navigator, logbook: Logbook) -> None:
+        """The learned observers know one length of step, so odometry is cut to that, whatever its rate."""
+        senses, view, before = self._senses, self._senses.view, self._summed
+        self._stepped_s = time_s = self._stepped_s + STEP_S
+        self._summed, sightings = senses.summed_at(time_s), self._sightings(time_s)
+        self._seen_ids = np.compress(np.isfinite(sightings[:, 0]), self.plan.landmark_ids).tolist()
+        logbook.add("sightings", time_s, sightings.T.ravel().tolist())
+        if (estimate := navigator.step(Reading((self._summed - before) / STEP_S, sightings))) is not None:
+            self.plan.steer(estimate)
+            senses.estimated(complex(*estimate[:2]), float(estimate[2]))
+            logbook.add("state", time_s, (*view.position, *view.velocity, *view.attitude))
+
+    def _sightings(self, time_s: float) -> FloatArray:
+        senses = self._senses
+        seen = dark = self.plan.briefing.darkness()[0]
+        if senses.sightings is None:
+            pose = senses.seen_at(time_s)
+            seen = self._made.seen_from(*pose) if pose else dark
+        elif senses.measured_s < time_s + STEP_S:  # a sensor's are of the present, and so for the last step
+            seen = senses.sightings.take()
+        return dark if senses.injector.lasts("outage") else seen
 
     def _outcome(self) -> Message:
         self._senses.under_way, counts = False, self._senses.bad_input

@@ -3,10 +3,11 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from rover_processes import end_a_drive
 
 from mirrorrig.ground import api
+from mirrorrig.ground.cli import views
 from mirrorrig.logs.store import Store
+from rover_processes import end_a_drive
 
 FIRMWARE_TIMEOUT_S = 2.0
 
@@ -23,6 +24,7 @@ def test_the_guard_stops_the_wheels_of_a_frozen_or_killed_controller(tmp_path):
             assert ending.stopped_after_s < FIRMWARE_TIMEOUT_S and not ending.turned_again
             assert (ending.status, ending.result["stop_confirmed"]) == (1, True)
             assert "guard process" in ending.result["reasons"][0]
+            assert views.flown(ending.result)
             assert store.read(ending.result["run"]).attributes["status"] == "interrupted"
 
 
