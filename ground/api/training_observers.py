@@ -20,12 +20,14 @@ def train_observers(
     trainings: Sequence[str] = (),
     seed: int = 0,
     epochs: int | None = None,
+    averaging: bool = True,
     overwrite: bool = False,
     progress: Progress = quietly,
 ) -> Json:
     """Train the learned observers into `out`: by default all of them, on every curriculum that each has.
 
-    `mode` is "corrected", "published" or "both". An interrupted training carries on.
+    `mode` is "corrected", "published" or "both". Without `averaging` of the weights the recipe is exactly the
+    published one. An interrupted training carries on.
     """
     recipe = checked_recipe(seed, epochs=epochs)
     mode = one_of("--mode", mode, (*MODES, "both"))
@@ -42,11 +44,11 @@ def train_observers(
         raise InputError(
             f"--training {curricula[0]} is for {', '.join(CURRICULA[curricula[0]])}. Name one of those."
         )
-    from ...models.training.observers import EPOCHS, Course, train_observers
+    from ...models.training.observers import Course, ObserverRecipe, train_observers
 
     courses = [Course(*each) for each in wanted]
     trained = train_observers(
-        Path(out), courses, recipe["seed"], recipe.get("epochs", EPOCHS), overwrite, progress
+        Path(out), courses, ObserverRecipe(**recipe, averaging=averaging), overwrite, progress
     )
     return {"out": str(out)} | trained
 

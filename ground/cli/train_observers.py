@@ -39,6 +39,7 @@ def observers(
     ] = None,
     seed: options.Seed = 0,
     epochs: Annotated[int | None, Option(help="Passes over the drives.", show_default="32")] = None,
+    averaging: Annotated[bool, Option(help="Keep a running mean of the weights. The paper does not.")] = True,
     overwrite: Overwrite = False,
     as_json: options.AsJson = False,
 ) -> None:
@@ -51,6 +52,7 @@ def observers(
             trainings=training or (),
             seed=seed,
             epochs=epochs,
+            averaging=averaging,
             overwrite=overwrite,
             progress=progress,
         ),

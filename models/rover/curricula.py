@@ -47,7 +47,7 @@ def _random_condition(rng: np.random.Generator) -> Condition:
 
 
 def _draw_exactly(rng: np.random.Generator, condition: Condition, mode: Mode) -> Episode:
-    """Leave the generator after the last number that the drive uses, where the published next drive begins."""
+    """Leave the generator just after the drive's last number, where the published next drive begins."""
     before = rng.bit_generator.state
     episode = draw_episode(rng, condition, logged=True, steps=STEPS)
     drive, _ = World.of([episode], mode).drive()

@@ -139,7 +139,8 @@ def _roll_out(
 
 def _score_ends(replayed: Replay, horizon: int, ends: FloatArray) -> FloatArray:
     drives = replayed.drives
-    return position_rmse_m(ends, drives.truth[rollout_starts(drives.steps, horizon) + horizon])
+    scores = position_rmse_m(ends, drives.truth[rollout_starts(drives.steps, horizon) + horizon])
+    return np.where(np.isinf(replayed.position_rmse_m), np.inf, scores)
 
 
 def closed_loop(observer: Observer, world: World) -> ClosedLoop:

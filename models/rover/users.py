@@ -28,33 +28,45 @@ class UsersObserver:
     def __init__(self, name: str, theirs: type) -> None:
         self.name, self._class = name, theirs
         self._instance: Any = None
+        self._at_start: State = {}  # its own arrays, until the first step has been checked
 
     def start(self, briefing: Briefing) -> State:
         with _set_apart():
             self._instance = self._class() if self._instance is None else self._instance
-            return _checked(self._instance.start(copy.deepcopy(briefing)), len(briefing))
+            state = _checked(self._instance.start(copy.deepcopy(briefing)), len(briefing))
+        attributes = getattr(self._instance, "__dict__", {}).items()
+        self._at_start = {key: value.copy() for key, value in attributes if _is_numbers(value)}
+        return state
 
     def step(self, state: State, reading: Reading, briefing: Briefing) -> tuple[FloatArray, State]:
         reading = Reading(reading.odometry.copy(), reading.sightings.copy(), reading.step_s)
+        shapes = {key: values.shape for key, values in state.items()}
         with _set_apart():
             result = self._instance.step(state, reading, briefing.take(slice(None)))
+        # Memory outside the state would pass in replay, and silently spoil every rollout.
+        at_start, self._at_start = self._at_start, {}
+        for key, before in at_start.items():
+            if not np.array_equal(getattr(self._instance, key), before, equal_nan=True):
+                raise ContractError(f"changes self.{key} as it steps; that belongs in its state")
         if not isinstance(result, tuple | list) or len(result) != 2:
-            raise ContractError(f"returned a {type(result).__name__} from step, not (poses, state)")
+            raise ContractError(f"returned one {type(result).__name__} from step, not (poses, state)")
         checked = _checked(result[1], len(briefing))
-        if checked.keys() != state.keys() or any(checked[key].ndim != np.ndim(state[key]) for key in state):
+        if {key: values.shape for key, values in checked.items()} != shapes:
             raise ContractError("returned a state with other keys or shapes than start gave")
         return result[0], checked
 
 
+def _is_numbers(value: Any) -> bool:
+    return isinstance(value, np.ndarray) and value.dtype.kind in "biufc"
+
+
 def _checked(state: Any, rovers: int) -> State:
     if not isinstance(state, Mapping):
-        raise ContractError(f"gave a {type(state).__name__} as its state, not a dict of arrays")
-    arrays = {key: np.asarray(values) for key, values in state.items()}
+        raise ContractError(f"gave one {type(state).__name__} as its state, not a dict of arrays")
+    arrays = {key: np.array(values) for key, values in state.items()}
     for key, values in arrays.items():
-        if values.shape[:1] != (rovers,):
-            raise ContractError(
-                f"keeps '{key}' with shape {values.shape}, not a row for each of {rovers} rovers"
-            )
+        if not _is_numbers(values) or values.shape[:1] != (rovers,):
+            raise ContractError(f"keeps '{key}' otherwise than as numbers, with a row for each rover")
     return arrays
 
 
