@@ -6,22 +6,22 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ...logs.importers import ImportedLog, read_log
+from ...logs.importers.formats import find_logs, is_collection
 from ...logs.store import Store
 from ...models.core.errors import InputError
 from ...models.core.progress import Progress, quietly
-from ...models.ensemble.members import ENSEMBLES
 from ...models.networks import network
 from ..jobs.job import Job
-from ..reports.next_time import log_next_time
+from ..reports.names import NOUNS
 from .arguments import Json, PathLike
 from .comparing import compare_with
-from .decoding import decode_flight
-from .flight import CannotAnalyzeError, Settings
-from .folders import each_log_in
-from .importing import store_log
-from .mirroring import Plan, flights_to_fit_on, mirror_flight
+from .flight import Settings
+from .folders import each_log_in, folder_result
+from .importing import check_vehicle, store_log
+from .mirroring import mirror_run, runs_to_fit_on
+from .open_run import AskedPlan, CannotAnalyzeError, platform_of
 from .publishing import Outputs, checked_target
-from .reporting import report_flight
+from .reporting import report_run
 
 
 def analyze(
@@ -46,13 +46,15 @@ def analyze(
     `findings` is the diagnosis, and `log_next_time` the signals that would allow more. A log with no flight
     is stored, `stopped` says why, and `mirror` and `report` are None.
 
+    A rover's run is not decoded. It gives `odometry`, its faults, and `observers`, their scores on it.
+
     A folder gives `analyzed`, a result for each log in it, and `skipped`, those that could not be read.
     Its logs are spread over this machine's cores, or over the Dask `cluster` at that address.
     """
     settings, target = Settings(store, vehicle, motors, models, seed), checked_target(out)
-    plan = Plan.checked("motor-driven", horizon_s, update_interval_s)
+    plan = AskedPlan(None, horizon_s, update_interval_s)
     settings.decoder  # noqa: B018 - bad models are refused before the store changes
-    if not Path(file_or_run).is_dir():
+    if not is_collection(Path(file_or_run)) or (target and len(find_logs(Path(file_or_run))) == 1):
         if cluster:
             raise InputError(f"{file_or_run}: --cluster shares out a folder of logs. Leave it out for one.")
         sources = [read_source(each, columns, settings, progress) for each in [file_or_run, *fit_on]]
@@ -68,6 +70,8 @@ def read_source(
 ) -> str | ImportedLog:
     """A run's id, or a log that is read and not yet stored."""
     path = Path(source)
+    if path.is_dir() and len(logs := find_logs(path)) == 1:
+        path = logs[0]
     if not path.is_file() and not path.suffix and len(path.parts) == 1 and settings.store.path.exists():
         return settings.store.resolve(str(source))
     progress(f"Importing {path.name}", None)
@@ -79,7 +83,7 @@ def _analyze_folder(
     columns: PathLike | None,
     to_fit_on: list[str | ImportedLog],
     settings: Settings,
-    plan: Plan,
+    plan: AskedPlan,
     cluster: str | None,
     progress: Progress,
 ) -> Json:
@@ -87,7 +91,7 @@ def _analyze_folder(
     store = settings.store = Store(settings.store.path.absolute())
     own_models = None if settings.models == network.SHIPPED else settings.models.absolute()
     fitted_on = [each if isinstance(each, str) else each.source["sha256"] for each in to_fit_on]
-    asked = [store.path, settings.vehicle, settings.motors, settings.seed, settings.decoder.hashes, plan]
+    asked = [store.path, settings.any_vehicle, settings.motors, settings.seed, settings.decoder.hashes, plan]
     seen_by_all = [folder.absolute(), next(each for each in store.path.parents if each.exists())]
 
     def is_there(analyzed: Json) -> bool:
@@ -101,11 +105,15 @@ def _analyze_folder(
     with Job(["analyze", asked, fitted_on], cluster, seen_by_all) as job:
         mapped = functools.partial(job.map, doing="Analyzing", progress=progress, still_holds=is_there)
         analyzed, skipped = each_log_in(folder, Path(columns) if columns else None, one, mapped)
-    return {"runs": [each["run"] for each in analyzed], "analyzed": analyzed, "skipped": skipped}
+    return folder_result("analyzed", analyzed, skipped)
 
 
 def _analyze_one(
-    sources: list[str | ImportedLog], settings: Settings, plan: Plan, target: Path | None, progress: Progress
+    sources: list[str | ImportedLog],
+    settings: Settings,
+    asked: AskedPlan,
+    target: Path | None,
+    progress: Progress,
 ) -> Json:
     """The first source is analyzed, and the rest are fitted on."""
     # All are checked before any is stored, so that bad input leaves the store as it was.
@@ -116,45 +124,41 @@ def _analyze_one(
         and any(each.source["sha256"] == logs[0].source["sha256"] for each in logs[1:])
     ):
         raise InputError(
-            f"{logs[0].source['file']}: --fit-on holds the very flight that would be scored. Leave it out."
+            f"{logs[0].source['file']}: --fit-on holds the very {NOUNS[logs[0].platform]} that would be "
+            "scored. Leave it out."
         )
-    for each in logs if settings.motors else ():
-        if not each.recording.has("motors", settings.motors or ""):
+    for each in logs:
+        check_vehicle(each, settings.any_vehicle)
+        if settings.motors and not each.recording.has("motors", settings.motors):
             raise InputError(
                 f"{each.source['file']}: it has no motor {settings.motors}s. Leave out --motors."
             )
     run, *others = [
-        each if isinstance(each, str) else store_log(each, settings.vehicle, settings.store)["run"]
+        each if isinstance(each, str) else store_log(each, settings.any_vehicle, settings.store)["run"]
         for each in sources
     ]
-    flight = settings.flight(run)
-    result: Json = {"run": flight.run.id, "mirror": None, "report": None, "stopped": None}
-    progress("Decoding (the first time, this compiles the simulator)", 0.1)
+    platform = platform_of(settings.store, run)
+    opened, plan = platform.open(settings, run), asked.on(platform)
+    result: Json = {"run": opened.run.id, "mirror": None, "report": None, "stopped": None}
     try:
-        log = flight.log
+        log = platform.log_of(opened)
     except CannotAnalyzeError as error:
-        return result | {"stopped": str(error), "log_next_time": log_next_time(flight.run)}
-    to_fit_on = flights_to_fit_on(flight, others)
+        return result | {"stopped": str(error), "log_next_time": platform.next_time(opened.run)}
+    to_fit_on = runs_to_fit_on(platform, opened, others)
 
     skipped, scores = [], {}
     with _noting(skipped):
-        result["decoded"] = decode_flight(flight, refine=False)
-        result["refined"] = decode_flight(flight, refine=True)
-    for index, ensemble in enumerate(ENSEMBLES):
+        for told in platform.examine(opened, to_fit_on, progress):
+            result |= told
+    for index, ensemble in enumerate(platform.ensembles(opened)):
         progress(f"Mirroring with the {ensemble} ensemble", 0.3 + 0.12 * index)
         with _noting(skipped):
-            if ensemble != "nominal" or flight.vehicle is not None:
-                scores[ensemble] = compare_with(
-                    settings.store, mirror_flight(flight, ensemble, to_fit_on, plan)["run"], log
-                )
-                result["mirror"] = scores[ensemble]["run"]
+            mirrored = mirror_run(platform, opened, ensemble, to_fit_on, plan)
+            scores[ensemble] = compare_with(settings.store, mirrored["run"], log)
+            result["mirror"] = mirrored["run"]
     progress("Writing the report", 0.9)
-    written = report_flight(
-        flight,
-        [score["run"] for score in scores.values()],
-        Outputs(target, None, flight.settings.store),
-        skipped,
-    )
+    mirrors, outputs = [score["run"] for score in scores.values()], Outputs(target, None, settings.store)
+    written = report_run(platform, opened, mirrors, outputs, skipped)
     return result | written | {"scores": scores, "skipped": list(dict.fromkeys(skipped))}
 
 

@@ -6,18 +6,19 @@ from collections.abc import Callable
 import numpy as np
 
 from ...logs.store import Store
-from ...logs.store.faster_streams import FASTER_STREAMS, read_fastest
 from ...models.core.arrays import FloatArray
 from ...models.core.errors import InputError
+from ...models.core.tick_log import TickLog
 from ...models.core.timeline import TICK_HZ
 from ...models.ensemble.prediction import QUANTITIES, Prediction
 from ...models.ensemble.scoring import Score, by_update_interval, scorable, score
-from ...models.quadrotor.flight_log import FlightLog, flight_log
+from ...models.ensemble.selection import ranking_score
 from .arguments import Json, PathLike
-from .flight import READ_STREAMS, CannotAnalyzeError
+from .open_run import CannotAnalyzeError, platform_named
 
 DESCRIBING = (
     "parent",
+    "platform",
     "ensemble",
     "mode",
     "horizon_s",
@@ -28,36 +29,36 @@ DESCRIBING = (
 )
 
 
-def compare(mirror: str, *, store: PathLike | None = None) -> Json:
+def compare(
+    mirror: str, *, rank_by: str | None = None, rank_at_s: float | None = None, store: PathLike | None = None
+) -> Json:
     """Score a mirror's mean and bands against its parent, at the horizon's end and at each stored lead.
 
     Errors are mean norms over windows, in SI. Coverage, half-width and RMSE are counted per axis. A quantity
-    that the log does not hold is None.
+    that the log does not hold is None. `ranking` is the one error by which to choose between
+    mirrors of a run.
     """
     opened = Store(store)
     name = opened.resolve(mirror)
     attributes = opened.attributes(name)
     if attributes["kind"] != "mirror":
         raise InputError(f"{name}: not a mirror. Make one with `mirrorrig mirror {name}`, and compare that.")
-    made_with = attributes.get(FASTER_STREAMS, ())
-    parent = read_fastest(
-        opened, attributes["parent"], READ_STREAMS, attributes["motors"], made_with
-    ).recording
-    return compare_with(
-        opened, name, flight_log(parent, attributes["motors"], attributes["speed_scale_rad_s"])
-    )
+    log = platform_named(attributes["platform"]).log_under(opened, attributes)
+    return compare_with(opened, name, log, rank_by, rank_at_s)
 
 
 def read_prediction(store: Store, mirror: str) -> Prediction:
     return Prediction.from_stream(store.read(mirror, ["prediction"]).recording.streams["prediction"])
 
 
-def compare_with(store: Store, mirror: str, log: FlightLog) -> Json:
+def compare_with(
+    store: Store, mirror: str, log: TickLog, rank_by: str | None = None, rank_at_s: float | None = None
+) -> Json:
     prediction, attributes = read_prediction(store, mirror), store.attributes(mirror)
     scored = scorable(log, prediction.starts, prediction.leads[-1])
     if not scored.any():
         raise CannotAnalyzeError(
-            f"{mirror}: every window meets a gap or the ground. Mirror with a shorter --horizon."
+            f"{mirror}: every window meets a gap, the ground or a halt. Mirror with a shorter --horizon."
         )
     scores, leads = score(log, prediction[scored]), prediction.leads
 
@@ -75,9 +76,12 @@ def compare_with(store: Store, mirror: str, log: FlightLog) -> Json:
         "run": mirror,
         **{key: attributes[key] for key in DESCRIBING},
         "windows": int(scored.sum()),
-        "windows_left_out": int(log.airborne[scheduled].sum() - scored.sum()),
+        "windows_left_out": int(log.under_way[scheduled].sum() - scored.sum()),
         "diverged_share": prediction.diverged_share,
         **{measure: by_quantity(measure, lambda by_lead: by_lead[-1]) for measure in measures},
+        "ranking": ranking_score(
+            (leads / TICK_HZ).tolist(), by_quantity("error", lambda by_lead: by_lead), rank_by, rank_at_s
+        ),
         "by_horizon": {"horizon_s": (leads / TICK_HZ).tolist()}
         | {measure: by_quantity(measure, lambda by_lead: by_lead) for measure in measures},
         "by_update_interval": {"update_interval_s": (leads / TICK_HZ).tolist()}

@@ -1,40 +1,45 @@
 """A stored flight with the settings that it is read under. What several steps need is worked out once."""
 
-import contextlib
 import dataclasses
-from collections.abc import Iterator
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
 from ...calibration.flight.refinement import refine_vehicle
-from ...logs.store import Run, Store
+from ...logs.store import Store
 from ...logs.store.faster_streams import FASTER_STREAMS, read_fastest
+from ...models.core.arrays import FloatArray, IntArray
 from ...models.core.errors import InputError
 from ...models.core.signals import Signal, Stream
 from ...models.core.timeline import TICK_HZ
+from ...models.core.vehicle_files import VehicleFile
 from ...models.ensemble.coordinates import Coordinates
 from ...models.ensemble.decoding import DecodedFlight, Decoder, load_decoder
 from ...models.ensemble.estimates import INTERVAL, Completion
 from ...models.ensemble.members import MEMBERS
-from ...models.ensemble.pairing import can_watch, check_trained_for, recorded_latents
+from ...models.ensemble.pairing import can_watch, check_trained_for, on_board_latents, recorded_latents
 from ...models.networks.network import SHIPPED, Policy, policy_with_hash
 from ...models.quadrotor.airborne import why_grounded
 from ...models.quadrotor.flight_log import FlightLog, Motors, choose_motors, flight_log
 from ...models.quadrotor.parameters import THETA_SIZE, Parameters
-from ...models.quadrotor.vehicle_file import Vehicle, load_vehicle
+from ...models.quadrotor.vehicle_file import Vehicle
+from ...models.vehicles import load_any_vehicle
 from .arguments import Json, PathLike, checked_seed, one_of
 from .importing import vehicle_attributes
+from .open_run import OpenRun, recorded_id
 
 # Raise it when the same inputs would give another mirror, so that a stored one is not taken for it.
 METHOD_REVISION = 2
 READ_STREAMS = ("imu", "motors", "state", "mocap", "reference")
+FLIGHTS_ALONE = (
+    "this works on flights alone. For a rover there are `analyze`, `mirror`, `calibrate odometry` and "
+    "`study rover --runs`."
+)
 
-
-class CannotAnalyzeError(InputError):
-    """The log is sound and stored, but does not hold what this step needs."""
+VehicleT = TypeVar("VehicleT", bound=VehicleFile)
 
 
 class Settings:
@@ -49,10 +54,22 @@ class Settings:
         seed: int = 0,
     ) -> None:
         self.store = Store(store)
-        self.vehicle = load_vehicle(vehicle) if vehicle else None
+        self.any_vehicle = load_any_vehicle(vehicle) if vehicle else None
         self.motors: Motors | None = one_of("--motors", motors, ("command", "speed")) if motors else None
         self.models = Path(models) if models else SHIPPED
         self.seed = checked_seed(seed)
+
+    def vehicle_as(self, kind: type[VehicleT]) -> VehicleT | None:
+        if self.any_vehicle is None or isinstance(self.any_vehicle, kind):
+            return self.any_vehicle
+        raise InputError(
+            f"{self.any_vehicle.name}: describes a {self.any_vehicle.PLATFORM}, and this needs a "
+            f"{kind.PLATFORM}. Give another --vehicle."
+        )
+
+    @cached_property
+    def vehicle(self) -> Vehicle | None:
+        return self.vehicle_as(Vehicle)
 
     @cached_property
     def decoder(self) -> Decoder:
@@ -60,11 +77,8 @@ class Settings:
 
     def flight(self, run: str) -> "Flight":
         """Open a run by its id or a prefix of it. A mirror's id stands for the run that it imitates."""
-        resolved = self.store.resolve(run)
-        flown = self.store.attributes(resolved)["parent"] or resolved
+        flown = recorded_id(self.store, run, Vehicle.PLATFORM, FLIGHTS_ALONE)
         stored = read_fastest(self.store, flown, READ_STREAMS, self.motors)
-        if stored.attributes["status"] == "recording":
-            raise InputError(f"{stored.id}: still being recorded. Wait until it has landed.")
         if "rehearsal" in stored.attributes:
             raise InputError(
                 f"{stored.id}: a rehearsal, and no flight. `mirrorrig score RUN` sets one against it."
@@ -76,22 +90,10 @@ class Settings:
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class Flight:
-    settings: Settings
-    run: Run
+class Flight(OpenRun):
     vehicle: Vehicle | None
     wanted_motors: Motors | None
     speed_scale_rad_s: float | None = None
-
-    @contextlib.contextmanager
-    def explaining(self) -> Iterator[None]:
-        """Name this run in what the maths refuses."""
-        try:
-            yield
-        except CannotAnalyzeError:
-            raise
-        except InputError as error:
-            raise CannotAnalyzeError(f"{self.run.id}: {error}") from None
 
     @cached_property
     def motors(self) -> Motors:
@@ -117,15 +119,27 @@ class Flight:
         return Completion(self.vehicle, self.log.top_speed_rad_s, self.settings.seed)
 
     @cached_property
+    def _latent_stream(self) -> Stream | None:
+        return self.settings.store.read(self.run.id, ["latent"]).recording.streams.get("latent")
+
+    @cached_property
+    def on_board(self) -> tuple[IntArray, FloatArray] | None:
+        """The latents that the vehicle itself computed, if the decoder can read them."""
+        return on_board_latents(
+            self.settings.decoder.adapter, self.run.attributes, self._latent_stream, self.log
+        )
+
+    @cached_property
     def decoded(self) -> DecodedFlight:
         decoder = self.settings.decoder
         with self.explaining():
+            if self.on_board:
+                return DecodedFlight(decoder, *self.on_board, self.settings.seed)
             if can_watch(decoder.adapter.card) or self.policy_sha256 is None:
                 return DecodedFlight(decoder, *decoder.watch(self.log), self.settings.seed)
             check_trained_for(decoder.flow, self.policy, self.settings.models)
-            stream = self.settings.store.read(self.run.id, ["latent"]).recording.streams.get("latent")
             return DecodedFlight(
-                decoder, *recorded_latents(decoder.adapter, stream, self.log), self.settings.seed
+                decoder, *recorded_latents(decoder.adapter, self._latent_stream, self.log), self.settings.seed
             )
 
     @property
@@ -158,24 +172,18 @@ class Flight:
             signals[label] = Signal(theta[:, :, index], units, ("time", "quantile"))
         return Stream(ticks / TICK_HZ, signals, self.identity())
 
-    @property
-    def is_real(self) -> bool:
-        return self.run.attributes["kind"] != "simulated" and not self.run.attributes["emulated"]
-
     def read_by(self, motors: Motors) -> "Flight":
         """This flight, from that motor signal."""
         stored = read_fastest(self.settings.store, self.run.id, READ_STREAMS, motors)
         return dataclasses.replace(self, run=stored, wanted_motors=motors)
 
     def alike(self, run: str) -> "Flight":
-        """Another flight of this vehicle, read in the same units."""
         other = self.settings.flight(run)
         return dataclasses.replace(
             other, vehicle=self.vehicle, wanted_motors=self.motors, speed_scale_rad_s=self.log.top_speed_rad_s
         )
 
     def identity(self) -> Json:
-        """All that a result depends on beside the run, to be stored with it and hashed into its name."""
         return {
             "motors": self.motors,
             "speed_scale_rad_s": self.log.top_speed_rad_s,

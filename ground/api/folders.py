@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ...logs.importers import find_logs
 from ...logs.importers.column_map import read_column_map
-from ...logs.importers.formats import needs_columns
+from ...logs.importers.formats import files_of, needs_columns
 from ...models.core.errors import InputError
 from ..jobs.tasks import Failed
 from .arguments import Json
@@ -40,7 +40,7 @@ def each_log_in(
     originals, copies, seen = {}, {}, set()
     paths, map_digest = [path.absolute() for path in find_logs(folder)], columns and _digest(columns)
     for path in paths:
-        contents = _digest(path)
+        contents = " ".join(str(_digest(each)) for each in files_of(path))
         (copies if contents in seen else originals)[f"{path} {contents} {map_digest}"] = path
         seen.add(contents)
     results = {
@@ -49,9 +49,9 @@ def each_log_in(
         if wave
         for path, result in zip(wave.values(), mapped(one, wave), strict=True)
     }
-    done, skipped = [], []
+    done, skipped, top = [], [], (folder if folder.is_dir() else folder.parent).absolute()
     for path in paths:
-        name, result = {"file": str(path.relative_to(folder.absolute()))}, results[path]
+        name, result = {"file": str(path.relative_to(top))}, results[path]
         if isinstance(result, Failed):
             skipped.append(name | {"why": result.why})
         else:
@@ -64,6 +64,12 @@ def each_log_in(
         )
         raise InputError(f"{folder}: {why}")
     return done, skipped
+
+
+def folder_result(key: str, done: list[Json], skipped: list[Json]) -> Json:
+    """A folder that holds one log, as a dataset's may, also gives what that log would alone."""
+    alone = done[0] if len(done) == 1 and not skipped else {}
+    return alone | {"runs": [each["run"] for each in done], key: done, "skipped": skipped}
 
 
 def _digest(path: Path) -> str | None:

@@ -14,8 +14,9 @@ from ...models.quadrotor.flight_log import FlightLog
 from .analysis import read_source
 from .arguments import Json, PathLike
 from .calibrating import check_destinations, finish_calibration
-from .flight import CannotAnalyzeError, Flight, Settings
+from .flight import Flight, Settings
 from .importing import store_log
+from .open_run import CannotAnalyzeError
 
 
 def calibrate_flight(

@@ -10,8 +10,25 @@ from ...logs.store.store import oldest_first
 from ...models.core.errors import InputError
 from .arguments import Json, PathLike
 
-LISTED = ("id", "kind", "status", "parent", "vehicle_id", "emulated", "duration_s", "created", "ensemble")
-FILTERS = {"kind": "kind", "status": "status", "vehicle": "vehicle_id", "trial": "trial_name"}
+LISTED = (
+    "id",
+    "kind",
+    "status",
+    "parent",
+    "vehicle_id",
+    "emulated",
+    "duration_s",
+    "created",
+    "ensemble",
+    "platform",
+)
+FILTERS = {
+    "kind": "kind",
+    "status": "status",
+    "vehicle": "vehicle_id",
+    "trial": "trial_name",
+    "platform": "platform",
+}
 DATE_FILTERS = ("since", "until")
 
 
@@ -42,8 +59,9 @@ def _listed(run: Mapping[str, Any]) -> Json:
 def matching(listed: Iterable[Json], search: str) -> list[Json]:
     """The runs that hold every word, in any letter case.
 
-    A word is looked for in the id, names, status, remarks and reasons. kind:, status:, vehicle: and trial:
-    look in one field; since: and until: take a day such as 2027-01-31. A leading minus turns a word round.
+    A word is looked for in the id, names, status, remarks and reasons. kind:, status:, vehicle:, trial: and
+    platform: look in one field; since: and until: take a day such as 2027-01-31. A leading minus
+    turns a word round.
     """
     found = list(listed)
     for word in search.casefold().split():

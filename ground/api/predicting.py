@@ -8,7 +8,7 @@ from ...models.ensemble.prediction import QUANTITIES, UNITS
 from ...models.ensemble.scoring import difference, scorable
 from .arguments import Json, PathLike
 from .comparing import compare, read_prediction
-from .flight import Settings
+from .open_run import platform_named
 
 MOST_WINDOWS = 4000
 
@@ -21,7 +21,7 @@ def predictions(mirror: str, *, store: PathLike | None = None) -> Json:
     """
     opened = Store(store)
     scores = compare(mirror, store=store)
-    log = Settings(store, motors=scores["motors"]).flight(scores["parent"]).log
+    log = platform_named(scores["platform"]).log_under(opened, opened.attributes(scores["run"]))
     prediction = read_prediction(opened, scores["run"])
     prediction = prediction[scorable(log, prediction.starts, prediction.leads[-1])]
     thinning = -(-len(prediction.starts) // MOST_WINDOWS)

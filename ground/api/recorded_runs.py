@@ -11,6 +11,7 @@ from ...models.core.frames import euler_from_attitude
 from ...models.core.progress import Progress
 from ...models.core.timeline import latest
 from ...models.ensemble.action_replay import Estimators
+from ...models.quadrotor.vehicle_file import Vehicle
 from ...rig.trials.trial import Trial
 from ..studies.flight.conditions import Label, Recorded, Track, by_rig
 from ..studies.flight.recorded_replay import replay_result
@@ -18,7 +19,8 @@ from ..studies.flight.recorded_tracking import tracking_result
 from ..studies.results import Result, as_json
 from ..studies.study import Study
 from .arguments import Json
-from .flight import Settings
+from .flight import FLIGHTS_ALONE, Settings
+from .open_run import recorded_id
 from .publishing import Outputs
 from .recorded_actions import actions_of, flown_trial
 from .tracking import position_errors, position_stream, trial_span
@@ -31,7 +33,7 @@ def compare_runs(
 ) -> Json:
     """Real, emulated and simulated runs, like different vehicles and inner loops, are kept apart."""
     store, recorded, left_out = settings.store, [], []
-    ids = list(dict.fromkeys(store.attributes(name)["parent"] or name for name in map(store.resolve, runs)))
+    ids = list(dict.fromkeys(recorded_id(store, run, Vehicle.PLATFORM, FLIGHTS_ALONE) for run in runs))
     for index, name in enumerate(ids):
         progress("Reading the runs", index / len(ids))
         run = store.read(name, TRACKED_STREAMS)
@@ -93,8 +95,6 @@ def _replays(
 
 def _recorded(run: Run) -> Recorded:
     attributes = run.attributes
-    if attributes["status"] == "recording":
-        raise InputError(f"{run.id}: still being recorded. Wait until it has landed.")
     nature = (
         "simulated" if attributes["kind"] == "simulated" else "emulated" if attributes["emulated"] else "real"
     )

@@ -26,7 +26,7 @@ def import_log(
         Path,
         Argument(
             metavar="FILE_OR_FOLDER",
-            help="A ULog, dataflash, tlog, Crazyflie uSD or CSV file, a folder of them, or an exported zip.",
+            help="A ULog, dataflash, tlog, Crazyflie uSD, CSV or MRCLAM file, a folder of them, or a zip.",
         ),
     ],
     into: Annotated[
@@ -37,7 +37,7 @@ def import_log(
     store: options.Store = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Put flight logs into the store."""
+    """Put logs into the store."""
     run(
         lambda progress: api.import_log(
             file, into=into, vehicle=vehicle, columns=columns, store=store, progress=progress
@@ -65,7 +65,7 @@ def export_run(
 
 
 def _imported(result: Result) -> RenderableType:
-    if "imported" in result:
+    if "run" not in result:
         files = [
             (each["file"], each["run"], f"{each['duration_s']:.1f}", len(each["notes"]))
             for each in result["imported"]

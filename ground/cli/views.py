@@ -45,9 +45,9 @@ def _listed(label: str, lines: Iterable[str]) -> list[tuple[str, object]]:
 
 def _source_of(mirror: Result) -> str:
     if mirror["uses_own_past"]:
-        return "this flight's own past"
+        return "this run's own past"
     count = len(mirror["fit_on"])
-    return f"{count} other flight{'s' * (count > 1)}" if count else "no flight"
+    return f"{count} other run{'s' * (count > 1)}" if count else "no run"
 
 
 def simulated(result: Result) -> RenderableType:
@@ -116,15 +116,16 @@ def compared(result: Result) -> RenderableType:
     rows = [
         (label, *(result[measure][name] for name in QUANTITY_HEADINGS)) for measure, label in measures.items()
     ]
-    windows = (
-        f"{result['windows']} windows scored, {result['windows_left_out']} left out for gaps or the ground"
-    )
+    windows = f"{result['windows']} windows scored, {result['windows_left_out']} left out for gaps or rest"
     return Group(
         mirrored(result),
         "",
         _table((f"at {result['horizon_s']:g} s", *QUANTITY_HEADINGS.values()), rows),
         "",
         windows,
+        "To choose between mirrors, go by {quantity} error {horizon_s:g} s ahead: {error:.3g}".format_map(
+            result["ranking"]
+        ),
     )
 
 
@@ -148,7 +149,7 @@ def written_to(result: Result) -> Text:
 
 
 def analyzed(result: Result) -> RenderableType:
-    if "analyzed" in result:
+    if "run" not in result:
         parts = [
             Group(Text(printable(each["file"]), style="bold"), analyzed(each), "")
             for each in result["analyzed"]
@@ -192,6 +193,12 @@ def flown(result: Result) -> RenderableType:
     ended = [("Why", reason) for reason in result["reasons"]] + [("Stopped", result["stopped"])] * bool(
         result.get("stopped")
     )
+    if passed_over := [
+        f"{count} {kind.replace('_', ' ')}"
+        for kind, count in (result.get("bad_input") or {}).items()
+        if count
+    ]:
+        ended.append(("Passed over", ", ".join(passed_over)))
     if result["next_flight"] and result["planned_flights"] > 1:
         ended.append(("To carry on", f"add --from-flight {result['next_flight']}"))
     if not result["stop_confirmed"]:
@@ -207,10 +214,10 @@ def flown(result: Result) -> RenderableType:
 
 def initialised(result: Result) -> RenderableType:
     autopilot, name = result["autopilot"], result["name"]
-    steps = [] if result["complete"] else [f"Fill in the mass and the arm length in {result['vehicle']}."]
+    steps = [] if result["complete"] else [f"Fill in {result['to_fill_in']} in {result['vehicle']}."]
     steps += [
         f"mirrorrig doctor --link {name}" + " --fix" * bool(result["wrong_settings"]),
-        f"mirrorrig fly hover --link {name}",
+        f"mirrorrig fly {result['first_trial']} --link {name}",
     ]
     found = f"{autopilot['kind']}, {autopilot['firmware']}" + ", emulated" * (
         autopilot["emulator_port"] is not None

@@ -10,13 +10,12 @@ import numpy as np
 from ...calibration.flight.findings import Finding
 from ...logs.store import Run
 from ...models.core.signals import Stream
-from ...models.ensemble.estimates import Estimate
+from ...models.core.tick_log import TickLog
 from ...models.ensemble.members import ENSEMBLES
 from ...models.ensemble.prediction import Prediction
 from ...models.ensemble.scoring import Score, scorable, score
-from ...models.quadrotor.flight_log import FlightLog
-from ...models.quadrotor.parameters import Dynamics
-from ...models.quadrotor.vehicle_file import Vehicle
+from .exhibits import Figure, Table
+from .names import NOUNS
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,12 +39,15 @@ class Mirror:
 
     @property
     def has_seen(self) -> str:
+        noun = NOUNS[self.attributes["platform"]]
         if self.uses_own_past:
             return (
-                "this flight's first half" if self.ensemble == "refined" else "this flight, up to each window"
+                f"this {noun}'s first half"
+                if self.ensemble == "refined"
+                else f"this {noun}, up to each window"
             )
         count = len(self.attributes["fit_on"])
-        return f"{count} other flight{'s' * (count > 1)}" if count else "no flight"
+        return f"{count} other {noun}{'s' * (count > 1)}" if count else f"no {noun}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,31 +63,33 @@ class Comparison:
 
 
 @dataclass(frozen=True, eq=False)
-class Decoding:
-    over_time: Stream
-    decoded: Mapping[str, Estimate]  # at the end of the flight
-    refined: Mapping[str, Estimate] | None
-    combinations: Mapping[str, Estimate]  # these and `members` are refined, if the flight allowed that
-    members: Dynamics
-    completed: Dynamics  # the same, along the vehicle file's thrust curve if it has one
+class Account:
+    """What a platform has to say about one run, beside its mirrors."""
 
-    @property
-    def parameters(self) -> Mapping[str, Estimate]:
-        return self.refined or self.decoded
+    template: str  # it extends report.html
+    values: Mapping[str, Any]  # for that template
+    vehicle: str  # the verdict's first part
+    findings: Sequence[Finding]
+    figures: Sequence[Figure]
+    tables: Sequence[Table]
+    skipped: Sequence[str]
 
 
 @dataclass(frozen=True, eq=False)
 class Contents:
     run: Run
-    vehicle: Vehicle | None
-    log: FlightLog
-    decoding: Decoding | None
+    log: TickLog
     comparisons: Sequence[Comparison]
-    diagnosis: Sequence[Finding]
+    account: Account
     skipped: Sequence[str]
+    next_time: Sequence[Mapping[str, Any]]
+
+    @property
+    def noun(self) -> str:
+        return NOUNS[self.run.attributes["platform"]]
 
 
-def compare_side_by_side(log: FlightLog, mirrors: Sequence[Mirror]) -> list[Comparison]:
+def compare_side_by_side(log: TickLog, mirrors: Sequence[Mirror]) -> list[Comparison]:
     """One comparison for each way of running, the one with the most mirrors first."""
     groups: dict[tuple, list[Mirror]] = {}
     for mirror in sorted(

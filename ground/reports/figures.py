@@ -1,20 +1,23 @@
 """The figures of one run's report."""
 
+from collections.abc import Iterator, Sequence
+from typing import Any
+
 import numpy as np
 
+from ...logs.store import Run
 from ...models.core.arrays import FloatArray, IntArray, intact
 from ...models.core.frames import euler_from_attitude
+from ...models.core.tick_log import TickLog
 from ...models.core.timeline import TICK_HZ
 from ...models.ensemble.prediction import QUANTITIES, UNITS, Prediction
 from ...models.ensemble.scoring import by_update_interval, difference
-from ...models.quadrotor.flight_log import POSITION, RATE, FlightLog
+from ...models.quadrotor.flight_log import POSITION, RATE
 from .charts import broken
-from .contents import Comparison, Contents, Decoding
+from .contents import Comparison, Contents
 from .exhibits import Figure, Panel, Series
-from .names import parameter_title, typeset_units
 
 MOST_PATH_POINTS = 20_000
-MOST_PARAMETER_POINTS = 600
 RESPONSE_SPAN_S = 30  # drawn; the view opens on the middle of it
 RESPONSE_VIEW_S = 6
 AXES = {"attitude": ("roll", "pitch", "yaw"), "rate": ("roll", "pitch", "yaw")}
@@ -22,9 +25,7 @@ TIME = "time, s"
 
 
 def run_figures(contents: Contents) -> list[Figure]:
-    figures = [_path_figure(contents)] if contents.log.has_state else []
-    if contents.decoding is not None:
-        figures.append(_parameters_figure(contents.decoding))
+    figures = list(contents.account.figures)
     for index, comparison in enumerate(contents.comparisons):
         if index == 0:
             figures.append(_response_figure(contents.log, comparison))
@@ -46,37 +47,28 @@ def _pieces(rows: FloatArray) -> FloatArray:
     return broken(rows).ravel()
 
 
-def _path_figure(contents: Contents) -> Figure:
-    above, height = [], []
-
-    def add(name: str, time_s: FloatArray, position: FloatArray, **look: str | bool) -> None:
-        above.append(Series(name, position[:, 0], position[:, 1], **look))  # pyright: ignore
-        height.append(Series(name, time_s, position[:, 2], **look))  # pyright: ignore
-
-    log = contents.log
+def path_lines(
+    run: Run, log: TickLog, name: str, comparisons: Sequence[Comparison]
+) -> Iterator[tuple[str, FloatArray, FloatArray, dict[str, Any]]]:
+    """The true path under that name, the reference and the best mirror: names, times, positions and looks."""
     every = len(log.time_s) // MOST_PATH_POINTS + 1
-    add("flown", log.time_s[::every], log.truth[::every, POSITION])
-    if contents.run.recording.has("reference", "position"):
-        stream = contents.run.recording.streams["reference"]
+    yield name, log.time_s[::every], log.truth[::every, POSITION], {"colour": "real"}
+    if run.recording.has("reference", "position"):
+        stream = run.recording.streams["reference"]
         every = len(stream.time_s) // MOST_PATH_POINTS + 1
-        add("reference", stream.time_s[::every], stream["position"][::every], guide=True)
-    for comparison in contents.comparisons[:1]:
+        yield "reference", stream.time_s[::every], stream["position"][::every], {"guide": True}
+    for comparison in comparisons[:1]:
         mirror = comparison.mirrors[-1]
         windows = mirror.prediction[_apart(mirror.prediction.starts, 2 * mirror.prediction.leads[-1])[:500]]
-        add(
+        yield (
             f"{mirror.label} mirror, {mirror.attributes['horizon_s']:g} s at a time",
             _pieces((windows.starts[:, None] + windows.leads) / TICK_HZ),
             np.column_stack([_pieces(windows.mean["position"][..., axis]) for axis in range(3)]),
-            colour=mirror.ensemble,
+            {"colour": mirror.ensemble},
         )
-    panels = [
-        Panel("From above", "x, m", "y, m", above, equal_scales=True),
-        Panel("Height", TIME, "z, m", height),
-    ]
-    return Figure("path", "The path.", panels, row_height_px=380)
 
 
-def _liveliest_windows(log: FlightLog, prediction: Prediction) -> IntArray:
+def _liveliest_windows(log: TickLog, prediction: Prediction) -> IntArray:
     apart = _apart(prediction.starts, prediction.leads[-1])
     starts = prediction.starts[apart]
     turning = np.linalg.norm(log.truth[starts, RATE], axis=1)
@@ -85,7 +77,7 @@ def _liveliest_windows(log: FlightLog, prediction: Prediction) -> IntArray:
     return apart[np.abs(starts - middle) <= RESPONSE_SPAN_S * TICK_HZ / 2]
 
 
-def _as_drawn(log: FlightLog, name: str, ticks: IntArray) -> FloatArray:
+def _as_drawn(log: TickLog, name: str, ticks: IntArray) -> FloatArray:
     values = log.truth[ticks, QUANTITIES[name]]
     if name != "attitude":
         return values
@@ -94,7 +86,7 @@ def _as_drawn(log: FlightLog, name: str, ticks: IntArray) -> FloatArray:
     return angles
 
 
-def _response_figure(log: FlightLog, comparison: Comparison) -> Figure:
+def _response_figure(log: TickLog, comparison: Comparison) -> Figure:
     best = comparison.mirrors[-1].prediction
     shown = _liveliest_windows(log, best)
     window_ticks = best.starts[shown, None] + best.leads
@@ -117,7 +109,7 @@ def _response_figure(log: FlightLog, comparison: Comparison) -> Figure:
                 mean = real[window_ticks - ticks[0]] - miss
                 quantiles = quantiles + mean[:, :, None]
             fans.append((mirror, mean, quantiles[:, :, 0], quantiles[:, :, -1]))
-        for axis, axis_name in enumerate(AXES.get(name, "xyz")):
+        for axis, axis_name in list(enumerate(AXES.get(name, "xyz")))[log.free_axes[name]]:
             series = [
                 Series(
                     f"{mirror.label}: mean and 90% band",
@@ -136,31 +128,6 @@ def _response_figure(log: FlightLog, comparison: Comparison) -> Figure:
             panels.append(Panel(title, TIME, UNITS[name], series, x_limits=view_s, y_limits=limits))
     caption = "The real response, inside the mirror's bands."
     return Figure("response", caption, panels, columns=3, shared_x=True, row_height_px=175)
-
-
-def _parameters_figure(decoding: Decoding) -> Figure:
-    stream, panels = decoding.over_time, []
-    every = len(stream.time_s) // MOST_PARAMETER_POINTS + 1
-    time_s = stream.time_s[::every]
-    for name, estimate in decoding.decoded.items():
-        low, median, high = stream[name][::every].T
-        # The first moments are as wide as the prior, and would flatten the rest.
-        settled = slice(len(time_s) // 6, None)
-        bounds = [
-            np.quantile(low[settled], 0.03),
-            np.quantile(high[settled], 0.97),
-            median[-1] if estimate.nominal is None else estimate.nominal,
-        ]
-        margin = 0.2 * np.ptp(bounds) if np.ptp(bounds) > 1e-6 * abs(median[-1]) else 0.1 * abs(median[-1])
-        series = [Series("decoded median and 90% interval", time_s, median, low, high, colour="decoded")]
-        if estimate.nominal is not None:
-            series.append(Series("nominal", time_s[[0, -1]], [estimate.nominal] * 2))
-        title, limits = (
-            f"{parameter_title(name)} ({estimate.source})",
-            (min(bounds) - margin, max(bounds) + margin),
-        )
-        panels.append(Panel(title, TIME, typeset_units(estimate.units), series, y_limits=limits))
-    return Figure("parameters", "The 19 parameters.", panels, columns=4, shared_x=True, row_height_px=150)
 
 
 def _scores_figure(comparison: Comparison, against: str, index: int) -> Figure:

@@ -78,6 +78,8 @@ def find_logs(folder: Path) -> list[Path]:
     Text counts only if it is named .csv or .tsv. A file that is named like a log counts whatever it holds,
     so that a broken one is reported. Of a dataset's files, one stands for each robot.
     """
+    if folder.is_file():
+        return list(map(first_file, robots_named_by(folder).values()))
     found = []
     for parent, folders, files in os.walk(folder):
         folders[:] = [
@@ -91,12 +93,9 @@ def find_logs(folder: Path) -> list[Path]:
     return sorted(found)
 
 
-def logs_named_by(path: Path) -> list[Path] | None:
-    """The logs of a folder, or of a file that several robots share. None if the path is a single log."""
-    if path.is_dir():
-        return find_logs(path)
-    robots = robots_named_by(path) if is_mrclam(path) and path.is_file() else {}
-    return list(map(first_file, robots.values())) if len(robots) > 1 else None
+def is_collection(path: Path) -> bool:
+    """Whether it names several logs for `find_logs`: a folder, or a file that several robots share."""
+    return path.is_dir() or (is_mrclam(path) and path.is_file() and len(robots_named_by(path)) > 1)
 
 
 def files_of(log: Path) -> list[Path]:

@@ -60,7 +60,9 @@ def has_truth(recording: Recording) -> bool:
     return recording.has("mocap", "position", "attitude")
 
 
-def recorded_drive(recording: Recording) -> RecordedDrive:
+def recorded_drive(
+    recording: Recording, start_variance: tuple[float, float, float] | None = None
+) -> RecordedDrive:
     """Over the span that odometry and motion capture share, from the true pose at its start.
 
     A sighting counts at the end of the step in which it was made.
@@ -83,7 +85,9 @@ def recorded_drive(recording: Recording) -> RecordedDrive:
         newest = np.searchsorted(odometry.time_s, time_s[:-1] + SAME_TIME_S, side="right") - 1
         speeds = speeds_of(odometry)[newest] + 0 * speeds
     landmarks, sightings = _sightings(recording.streams.get("sightings"), time_s)
-    briefing = Briefing(truth[0], landmarks, np.array(Noise()), STEP_S, KNOWN_START_VARIANCE)
+    briefing = Briefing(
+        truth[0], landmarks, np.array(Noise()), STEP_S, start_variance or KNOWN_START_VARIANCE
+    )
     drives = Drives(briefing, np.nan_to_num(speeds)[:, None], sightings[:, None], truth[1:, None])
     return RecordedDrive(time_s[1:], drives, int((~intact(speeds)).sum()))
 

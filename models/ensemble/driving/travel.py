@@ -7,6 +7,7 @@ import numpy as np
 from ...core.arrays import FloatArray, intact
 from ...core.signals import Stream
 from ...core.timeline import SAME_TIME_S
+from ...rover.motion import wrap
 from ...rover.streams import HELD, poses_of
 
 LONGEST_HOLD_S = 2.0  # of one sample of odometry; firmware stops the wheels after about as long
@@ -88,6 +89,7 @@ class Track:
 def body_steps(poses: FloatArray) -> FloatArray:
     """Forward, leftward and turn from each pose to the next, along an arc."""
     steps = np.diff(poses, axis=0)
+    steps[:, 2] = wrap(steps[:, 2])
     chord = (steps[:, 0] + 1j * steps[:, 1]) * np.exp(-1j * (poses[:-1, 2] + steps[:, 2] / 2))
     arc = chord * (1 / np.sinc(steps[:, 2] / (2 * np.pi)))
     return np.column_stack([arc.real, arc.imag, steps[:, 2]])
