@@ -47,7 +47,7 @@ class WheelOdometry:
         self._count_m = max(rad * radius for rad, radius in zip(count_rad, rover.wheel_radius_m, strict=True))
         self._top_rate = rover.top_speed_m_s / self._count_m  # counts a second, as are all rates here
         self._slack = SLACK_TICKS + (SLACK_M + USUAL_ACCELERATION_M_S2 * period_s**2) / self._count_m
-        self._recent: deque[_Reading] = deque(maxlen=4)
+        self._recent: deque[_Reading] = deque(maxlen=MOST_DOUBTED)
         self._believed: _Reading | None = None
         self._doubted: deque[_Reading] = deque(maxlen=100)
         self._rates: Pair = (0.0, 0.0)
@@ -62,14 +62,15 @@ class WheelOdometry:
     def take(self, time_s: float, arrival_s: float, counts: Pair) -> Sample | None:
         if self._recent and time_s - self._recent[-1].time_s < self._period_s / 4:
             return None  # it was held up with the one before, and its time means nothing
-        reading = _Reading(time_s, counts)
+        reading, last = _Reading(time_s, counts), self._believed
         witness = self._witness(reading)
+        steps = self._steps(last, witness, reading) if last and witness else None
         self._recent.append(reading)
-        if witness is None:
+        if witness is None or (last and steps is None):
             self._doubted.append(reading)
             return None
-        last, self._believed = self._believed, reading
-        sample = last and self._sample(last.time_s, time_s, arrival_s, self._steps(last, witness, reading))
+        self._believed = reading
+        sample = last and steps and self._sample(last.time_s, time_s, arrival_s, steps)
         self._doubted.clear()
         self._gyro.clear()
         return sample
@@ -88,22 +89,34 @@ class WheelOdometry:
                 return first
         return None
 
-    def _steps(self, last: _Reading, witness: _Reading, reading: _Reading) -> Pair:
-        """How far each wheel has turned, in counts."""
+    def _steps(self, last: _Reading, witness: _Reading, reading: _Reading) -> Pair | None:
+        """How far each wheel has turned, in counts. None while a leap may yet prove to be garbling."""
         earliest = witness if witness.time_s > last.time_s else reading
-        was_zeroed = self._was_zeroed(last, earliest)
-        if was_zeroed or not self._is_within_reach(last, earliest, LATEST_REPLY_S):
-            self._bad_input["resets" if was_zeroed else "leaps"] += 1
-            bridge_s = min(earliest.time_s - last.time_s, LONGEST_BRIDGE_S)
-            left, right = self._between(earliest, reading)
-            return left + self._rates[0] * bridge_s, right + self._rates[1] * bridge_s
-        if leaps := sum(not self._is_in_line(last, reading, each) for each in self._doubted):
-            self._bad_input["leaps"] += leaps
+        if self._was_zeroed(last, earliest):
+            return self._bridge("resets", last, earliest, reading)
+        if not self._is_within_reach(last, earliest, LATEST_REPLY_S):
+            # A lost last digit garbles readings so that they lie in line, and that can happen three times.
+            since = [*self._recent, reading]
+            lasts = all(itertools.starmap(self._is_within_reach, itertools.pairwise(since)))
+            return (
+                self._bridge("leaps", last, since[0], reading)
+                if lasts and since[0].time_s > last.time_s
+                else None
+            )
+        self._bad_input.update(
+            "leaps" for each in self._doubted if not self._is_on_the_way(last, each, reading)
+        )
         steps = self._between(last, reading)
         if self._modulus:
             pairs = zip(last.counts, reading.counts, strict=True)
             self._bad_input.update("wraps" for old, new in pairs if abs(new - old) > self._modulus / 2)
         return steps
+
+    def _bridge(self, kind: str, last: _Reading, restart: _Reading, reading: _Reading) -> Pair:
+        self._bad_input[kind] += 1
+        bridge_s = min(restart.time_s - last.time_s, LONGEST_BRIDGE_S)
+        left, right = self._between(restart, reading)
+        return left + self._rates[0] * bridge_s, right + self._rates[1] * bridge_s
 
     def _sample(self, from_s: float, time_s: float, arrival_s: float, steps: Pair) -> Sample:
         span_s, (left, right) = time_s - from_s, steps
@@ -133,6 +146,13 @@ class WheelOdometry:
             abs(step - earlier / span_s * ahead_s)
             <= leniency * (self._slack + TIMING_SLACK_S * min(abs(earlier) / span_s, self._top_rate))
             for earlier, step in zip(self._between(first, second), self._between(second, third), strict=True)
+        )
+
+    def _is_on_the_way(self, first: _Reading, middle: _Reading, last: _Reading) -> bool:
+        """As a true reading is, however sharply the speed changed."""
+        return all(
+            min(whole, 0.0) - self._slack <= part <= max(whole, 0.0) + self._slack
+            for part, whole in zip(self._between(first, middle), self._between(first, last), strict=True)
         )
 
     def _is_within_reach(self, earlier: _Reading, later: _Reading, late_by_s: float = 0.0) -> bool:
