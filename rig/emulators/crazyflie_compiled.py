@@ -70,7 +70,7 @@ def compile_with_stand_in(
         built = subprocess.run(words, capture_output=True, text=True, errors="replace", check=False)
     except OSError as error:
         raise InputError(
-            f"{folder}: its C needs the compiler {compiler[0]}: {error.strerror}. Install it; see docs/firmware.md."
+            f"{folder}: its C needs the compiler {compiler[0]}: {error.strerror}. Install it."
         ) from None
     if built.returncode:
         lines = built.stderr.splitlines() or ["no message"]

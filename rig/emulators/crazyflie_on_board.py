@@ -1,4 +1,4 @@
-"""The emulated Crazyflie's controller 6: the exported C itself, or the ONNX files behind the same variables."""
+"""The emulated Crazyflie's controller 6: the exported C, or the ONNX files behind the same variables."""
 
 import math
 from collections.abc import MutableMapping

@@ -149,12 +149,10 @@ class CrazyflieLink:
     def send(self, setpoint: Setpoint) -> None:
         if not (self._is_open and self.status.armed and self._reports.wants_armed):
             return
-        if isinstance(setpoint, RateSetpoint) and setpoint.learned:
-            if not self._has_policy:
-                return  # the stock controller would read its thrust on another scale
-            setpoint = self._switch.hand_over(setpoint, self._clock.now_s())
-        elif self._has_policy:
-            self._switch.choose(SHADOW)
+        if self._has_policy:
+            setpoint = self._switch.prepare(setpoint, self._clock.now_s())
+        elif isinstance(setpoint, RateSetpoint) and setpoint.learned:
+            return  # the stock controller would read its thrust on another scale
         self._settings.choose_controller(self._has_policy)
         self._commands.fly(setpoint)
 

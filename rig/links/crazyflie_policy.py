@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from ...models.core.signals import GRAVITY_M_S2
 from .crazyflie_setup import Parameters
-from .link import LEARNED_FULL_THRUST_M_S2, RateSetpoint, Status
+from .link import LEARNED_FULL_THRUST_M_S2, RateSetpoint, Setpoint, Status
 
 MODE, HOVER_THRUST = "mirrorrig.mode", "mirrorrig.hoverThrust"
 OFF, SHADOW, POLICY = range(3)
@@ -50,6 +50,7 @@ class PolicySwitch:
     def __init__(self, parameters: Parameters, status: Status) -> None:
         self._parameters, self._status = parameters, status
         self._mode: int | None = None  # that we last asked for
+        self._has_rates = False
         self._mean_thrust = self._mean_lift_g = 0.0
         self._lift_g, self._hover_thrust = 1.0, USUAL_HOVER_THRUST
         self._flown_s = -math.inf  # when the policy was last seen to fly, or first asked to
@@ -63,20 +64,29 @@ class PolicySwitch:
         if not waits and (parameters.values[MODE] != mode or MODE in parameters.unconfirmed):
             parameters.write(MODE, mode)
         self._mode = mode
-        self._status.fell_back &= mode != OFF
+        if mode == OFF:
+            self._status.fell_back = self._has_rates = False
 
-    def hand_over(self, setpoint: RateSetpoint, now_s: float) -> RateSetpoint:
-        """Ask the policy to fly. Returns the setpoint on the stock scale."""
+    def prepare(self, setpoint: Setpoint, now_s: float) -> Setpoint:
+        """Give the motors to the controller that it is meant for. Returns it on the stock scale."""
+        had_rates, self._has_rates = self._has_rates, isinstance(setpoint, RateSetpoint)
+        if self._has_rates and not had_rates:  # in shadow too, the policy reads thrust by this
+            self._tell_hover_thrust()
+        if not (isinstance(setpoint, RateSetpoint) and setpoint.learned):
+            self.choose(SHADOW)
+            return setpoint
         if self._mode != POLICY:
-            if self._mean_lift_g > 0.5:
-                least, most = HOVER_THRUST_RANGE
-                self._hover_thrust = min(max(self._mean_thrust / self._mean_lift_g, least), most)
-            self._parameters.write(HOVER_THRUST, self._hover_thrust)
             self._flown_s = now_s
         self.choose(POLICY)
         self._status.fell_back |= bool(self._status.policy_fault) or now_s - self._flown_s > TAKE_OVER_S
         weights = setpoint.thrust * LEARNED_FULL_THRUST_M_S2 / GRAVITY_M_S2
         return setpoint._replace(thrust=weights * self._hover_thrust)
+
+    def _tell_hover_thrust(self) -> None:
+        if self._mean_lift_g > 0.5:
+            least, most = HOVER_THRUST_RANGE
+            self._hover_thrust = min(max(self._mean_thrust / self._mean_lift_g, least), most)
+        self._parameters.write(HOVER_THRUST, self._hover_thrust)
 
     def take_imu(self, values: Sequence[float]) -> None:
         self._lift_g = values[5] / GRAVITY_M_S2

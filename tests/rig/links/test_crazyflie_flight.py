@@ -182,6 +182,16 @@ def test_the_policy_takes_over_and_hands_back_under_loss():
         assert bench.firmware.parameters["mirrorrig.mode"] == 1
 
 
+def test_a_policy_that_does_not_take_over_leaves_the_stock_controller_the_right_thrust_and_is_noticed():
+    with flying(BRUSHLESS, 2.0, policy=load_policy(), threads=False) as bench:
+        bench.firmware.on_board.tick = lambda *_: None
+        bench.hold(RateSetpoint(9.81 / 20, (0, 0, 0), learned=True), 0.9)
+        assert bench.airframe.position[2] == pytest.approx(2, abs=0.1)
+        assert not bench.link.status.fell_back
+        bench.hold(RateSetpoint(9.81 / 20, (0, 0, 0), learned=True), 0.2)
+        assert bench.link.status.fell_back
+
+
 @pytest.mark.parametrize(
     ("protocol", "release", "trusted"),
     [(10, "2025.09", False), (10, "2025.09.1", True), (12, "2026.08", True)],
