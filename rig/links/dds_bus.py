@@ -19,7 +19,10 @@ try:
     from cyclonedds.sub import DataReader
     from cyclonedds.topic import Topic
 except ImportError:
-    raise InputError('PX4 over DDS needs cyclonedds. In the checkout, run: pip install ".[dds]"') from None
+    raise InputError(
+        'PX4 over DDS needs cyclonedds. In the checkout, run: pip install ".[dds]". '
+        "In a companion's bundle, run: sh install-companion.sh dds"
+    ) from None
 
 from .dds_messages import TOPICS, DdsMessage, Px4Topic
 

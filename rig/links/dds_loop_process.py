@@ -51,7 +51,7 @@ class LoopProcess:
         with theirs:
             self.process = subprocess.Popen(
                 [sys.executable, "-P", "-m", __name__, json.dumps(wiring), models],
-                stdin=theirs,
+                stdin=theirs.fileno(),
                 stdout=subprocess.DEVNULL,
                 start_new_session=True,  # a signal to our group must not end both at once
                 env=os.environ | {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"},
