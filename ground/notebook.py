@@ -56,7 +56,7 @@ def decode(file_or_run: PathLike, *, store: PathLike | None = None, **options: A
 
 
 def mirror(file_or_run: PathLike, *, store: PathLike | None = None, **options: Any) -> xarray.Dataset:
-    """The prediction of `api.mirror`: means and quantiles, by the `time` at which a window starts and `lead`."""
+    """The prediction of `api.mirror`: means and quantiles, by each window's start `time` and `lead`."""
     told = api.mirror(_stored(file_or_run, store, options), store=store, **options)
     stream = Store(store).read(told["run"], ["prediction"]).recording.streams["prediction"]
     return _dataset(stream).assign_attrs(told)

@@ -9,6 +9,7 @@ from ...models.core.arrays import FloatArray
 from ...models.quadrotor.vehicle_file import Vehicle
 from ...onboard.advisor.readings import readings
 from .arguments import Json
+from .drive_view import DriveView
 
 KEPT_MESSAGES = 300
 TRACKING = ("hovering", "trial", "holding")  # a landing aims below the ground, which is no error
@@ -29,17 +30,18 @@ class LiveTrace:
         self.alarms: list[str] = []  # the envelope watch's
         self._rehearsed: Json | None = None
         self._trial_from_s: float | None = None
-        self._rows: deque[tuple[float, ...]] = deque(maxlen=KEPT_MESSAGES)
+        self._rows: deque[tuple[tuple[float, ...], Json]] = deque(maxlen=KEPT_MESSAGES)
         self._start_s: float | None = None
         self._advised_s = self._now_s = 0.0
         self.nominal: dict[str, float] = {}
+        self._placed: Json = {}
 
     def describe(self, vehicle: Vehicle | None) -> None:
         self.nominal = nominal_readings(vehicle)
 
     def start(self, placed: Json, rehearsed: Json | None) -> None:
         self._rehearsed, self._trial_from_s, self.alarms, self.tuning = rehearsed, None, [], None
-        self.path, self.fence = np.array(placed["path"]), placed["fence"]
+        self.path, self.fence, self._placed = np.array(placed["path"]), placed["fence"], placed
         self.advice = self._start_s = None
         self._rows.clear()
 
@@ -49,7 +51,8 @@ class LiveTrace:
         position = telemetry["mocap_position"] or telemetry["position"]
         error_m = math.dist(wanted, position) if wanted and telemetry["state"] in TRACKING else math.nan
         motors = telemetry["motors"] or [math.nan] * 4
-        self._rows.append((self._now_s - self._start_s, *position, error_m, *motors, telemetry["lateness_s"]))
+        row = (self._now_s - self._start_s, *position, error_m, *motors, telemetry["lateness_s"])
+        self._rows.append((row, telemetry))
         self.tuning = telemetry["tuning"]
         if telemetry["trial_s"] is not None:
             self._trial_from_s = self.elapsed_s - telemetry["trial_s"]
@@ -74,4 +77,19 @@ class LiveTrace:
 
     def rows(self) -> FloatArray:
         """A row a message, with the columns named above."""
-        return np.array(self._rows.copy()).reshape(-1, LATENESS + 1)
+        return np.array([row for row, _ in self._rows.copy()]).reshape(-1, LATENESS + 1)
+
+    def drive(self, moments: int) -> DriveView | None:
+        """A rover's last messages, as many as `rows` gave."""
+        placed, told = self._placed, [each for _, each in self._rows.copy()][-moments:]
+        if "landmarks" not in placed or len(told) != moments:
+            return None
+        return DriveView(
+            told[-1]["observer"],
+            np.array([each["position"][:2] for each in told]),
+            np.array([each.get("estimate_error_m") for each in told], float),
+            np.array([each["drive"] for each in told], float),
+            np.array([each["odometry"] for each in told], float),
+            np.array([[name in each["seen"] for name in placed["landmark_ids"]] for each in told], bool),
+            np.reshape(placed["landmarks"], (-1, 2)),
+        )

@@ -18,7 +18,7 @@ def lab_at(lab_file: PathLike | None) -> Lab:
 
 def emulated_vehicles() -> list[Json]:
     return [
-        {"name": f"emulated:{kind}", "link": f"emulated:{kind}", "about": f"flies {each.usual_vehicle}"}
+        {"name": f"emulated:{kind}", "link": f"emulated:{kind}", "about": f"as {each.usual_vehicle}"}
         for kind, each in KINDS.items()
     ]
 

@@ -6,29 +6,19 @@ from typing import Any
 import numpy as np
 
 from ...logs.store import Run, Store, read_events
-from ...models.core.arrays import BoolArray, FloatArray
-from ...models.core.signals import Signal, Span, Stream
-from ...models.core.timeline import interpolated, latest
+from ...models.core.arrays import FloatArray
+from ...models.core.signals import Span
+from ...models.core.timeline import interpolated
 from ...models.quadrotor.vehicle_file import Vehicle
 from ...models.vehicles import stored_vehicle
 from .arguments import Json, PathLike
+from .drive_view import DRIVE_STREAMS, DriveView, replayed_drive
 from .live_trace import nominal_readings
 from .tracking import position_stream, tracking_error, trial_span
 
 REPLAY_HZ = 20
 MOST_MOMENTS = 72_000  # an hour
-REPLAYED_STREAMS = (
-    "state",
-    "mocap",
-    "reference",
-    "motors",
-    "imu",
-    "advice",
-    "events",
-    "odometry",
-    "drive",
-    "sightings",
-)
+REPLAYED_STREAMS = ("state", "mocap", "reference", "motors", "imu", "advice", "events", *DRIVE_STREAMS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,11 +35,7 @@ class Replay:
     events: list[Json]
     trial_from_s: float
     nominal: dict[str, float]  # for `advice_at`
-    estimate: FloatArray  # the position that steered
-    speeds: FloatArray  # a rover's speed and turn rate, by its odometry
-    commanded_speeds: FloatArray
-    landmarks: FloatArray  # (landmark, 3); empty without a map
-    seen: BoolArray  # (moment, landmark): in the newest sightings, unless those are stale
+    drive: DriveView | None  # a rover's
 
     def state_at(self, time_s: float) -> str | None:
         past = [each for each in self.events if each["kind"] == "state" and each["time_s"] <= time_s]
@@ -74,12 +60,7 @@ def replay(run: str, *, store: PathLike | None = None) -> Replay:
     def resampled(stream: str, signal: str, width: int) -> FloatArray:
         if not recording.has(stream, signal):
             return np.full((moments, width), np.nan)
-        source = recording.streams[stream]
-        columns = Signal(source[signal].reshape(-1, width), "", ())
-        return interpolated(Stream(source.time_s, {signal: columns}), signal, time_s)
-
-    def speeds(stream: str) -> FloatArray:
-        return np.hstack([resampled(stream, signal, 1) for signal in ("speed", "turn_rate")])
+        return interpolated(recording.streams[stream], signal, time_s)
 
     position = resampled(position_stream(recording), "position", 3)
     reference = resampled("reference", "position", 3)
@@ -87,7 +68,6 @@ def replay(run: str, *, store: PathLike | None = None) -> Replay:
     span = trial_span(stored) or Span(0.0, 0.0)
     reference[(time_s < span.start_s) | (time_s >= span.end_s)] = np.nan
     vehicle = stored_vehicle(table) if (table := stored.attributes.get("vehicle")) else None
-    sightings = recording.streams["sightings"] if recording.has("sightings", "range") else None
     return Replay(
         stored,
         time_s,
@@ -99,11 +79,7 @@ def replay(run: str, *, store: PathLike | None = None) -> Replay:
         read_events(stored),
         span.start_s,
         nominal_readings(vehicle if isinstance(vehicle, Vehicle) else None),
-        resampled("state", "position", 3),
-        speeds("odometry"),
-        speeds("drive"),
-        sightings["landmark_position"] if sightings else np.empty((0, 3)),
-        np.isfinite(latest(sightings, "range", time_s)[0]) if sightings else np.empty((moments, 0), bool),
+        replayed_drive(stored, time_s) if recording.has("odometry", "speed") else None,
     )
 
 

@@ -11,7 +11,7 @@ from textual.content import Content
 
 from ...models.core.errors import InputError
 from ...models.core.vehicle_files import Measurement
-from ...models.quadrotor.vehicle_file import load_vehicle
+from ...models.vehicles import load_any_vehicle
 from ..api.arguments import Json
 from .calibration_steps import STEPS, Step, arguments
 from .dialogs import Field, Form
@@ -36,7 +36,6 @@ class CalibratePage(Page):
         self._problems: dict[Step, str] = {}
         self._heading, self._details = Readout(classes="about"), Readout()
         self._steps = Rows(self._line, "Steps", id="library")
-        self._steps.fill(STEPS)
         yield self._heading
         yield Horizontal(self._steps, VerticalScroll(self._details, id="details"))
 
@@ -49,17 +48,20 @@ class CalibratePage(Page):
         if self._selected is not self.day.selected:  # or another vehicle's file would be written
             self._selected, self._vehicle = self.day.selected, None
         vehicle, self._history, remark = self.vehicle, (), plain("f chooses another.", MUTED)
+        steps = STEPS[self._selected.target.platform if self._selected else "quadrotor"]
         if not vehicle:
+            steps = [step for each in STEPS.values() for step in each]
             remark = plain("Results are only shown. f chooses one to update.", WARNING)
         elif vehicle.endswith(".toml") and not Path(vehicle).exists():
             remark = plain("It is new: begin with mass and size.", MUTED)
         else:
             try:
-                self._history = load_vehicle(vehicle).calibrations
+                described = load_any_vehicle(vehicle)
+                self._history, steps = described.calibrations, STEPS[described.PLATFORM]
             except InputError as error:
                 remark = plain(f"✗ {error}", BAD)
         self._heading.show(joined(labelled("Vehicle file", vehicle or "none", "bold"), remark, gap="  "))
-        self._steps.fill(STEPS)
+        self._steps.fill(steps)
 
     def tick(self) -> None:
         if self._selected is not self.day.selected:
@@ -129,6 +131,7 @@ class CalibratePage(Page):
             self.day.start_sweep(**given, vehicle=self._vehicle or None)
             self.station.show_page("stand", done=done, failed=failed)
         else:
-            given |= {"imu": {"store": self.day.store}, "flight": self.day.places}.get(step.part, {})
+            in_store = {"store": self.day.store}
+            given |= {"imu": in_store, "odometry": in_store, "flight": self.day.places}.get(step.part, {})
             given["vehicle"] = vehicle or None
             self.station.start(step.title, f"calibrate_{step.part}", done, quick=True, failed=failed, **given)

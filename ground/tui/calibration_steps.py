@@ -31,13 +31,20 @@ READERS: Mapping[str, Callable[[str], Any]] = {
     "columns": lambda typed: by_role("Columns", _several(typed)),
     "command_range": lambda typed: [float(each) for each in itemgetter(0, 1)(typed.split())],
 }
-NEEDED = {"thrust": "file", "lag": "file", "imu": "source", "flight": "run_or_file", "stand": "link"}
+NEEDED = {
+    "thrust": "file",
+    "lag": "file",
+    "imu": "source",
+    "odometry": "source",
+    "flight": "run_or_file",
+    "stand": "link",
+}
 
 FILE = Field("file", "CSV file", is_path=True)
 UNITS = Field("units", "Units", hint="if a heading lacks one: time=s; thrust=gf")
 COLUMNS = Field("columns", "Columns", hint="if one is not found: thrust=Cell A")
 
-STEPS = (
+FLYING_STEPS = (
     Step(
         "Mass and size",
         "geometry",
@@ -112,6 +119,19 @@ STEPS = (
         (Field("run_or_file", "Log or run", hint="a file, or the start of a run's id", is_path=True),),
     ),
 )
+
+ODOMETRY = Step(
+    "A rover's odometry",
+    "odometry",
+    "Drive the odometry trial, from page 3, under motion capture. It gives wheel radii, track width and "
+    "gyro bias.",
+    (
+        Field("source", "Run or CSV file", hint="the start of a run's id, or a file", is_path=True),
+        UNITS,
+        COLUMNS,
+    ),
+)
+STEPS = {"quadrotor": FLYING_STEPS, "rover": (ODOMETRY,)}
 
 
 def arguments(step: Step, typed: Mapping[str, str]) -> dict[str, Any]:

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 NOTICE_S, PROBLEM_S = 6.0, 20.0
 KEPT_MESSAGES = 500
-AS_PLANNED = ("arming", "taking off", "hovering", "trial", "landing", "disarming")
+AS_PLANNED = ("arming", "taking off", "hovering", "trial", "landing", "braking", "disarming")
 QUIET = ("idle", "connecting", "paused", "done")
 
 

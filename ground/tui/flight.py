@@ -1,4 +1,4 @@
-"""The selected vehicle, in the air."""
+"""The selected vehicle, under way."""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, ClassVar
@@ -13,6 +13,7 @@ from ..api.live_trace import ERROR, LATENESS, MOTORS, POSITION, TIME, TRACKING
 from . import charts
 from .arming import NO_VEHICLE, VehiclePage
 from .chrome import state_of
+from .drive_panels import draw_drive
 from .gauges import last_outcome, vitals
 from .instruments import Instruments
 from .sheet import Drawing
@@ -53,9 +54,9 @@ class FlightPage(VehiclePage):
         rows = trace.rows()
         self._status.show(*_status(desk, rows))
         panels.set_class(bool(desk.stale_s) or not desk.flying, "past")
-        panels.parameters.update(
-            trace.advice["intervals"] if trace.advice else {}, trace.nominal, _caveat(desk)
-        )
+        if desk.campaign.platform.hovers:
+            intervals = trace.advice["intervals"] if trace.advice else {}
+            panels.parameters.update(intervals, trace.nominal, _caveat(desk))
         drawn = (desk, trace.fence, rows[-1:, TIME].tolist(), bool(desk.stale_s), self._whole_fence)
         if drawn != self._drawn:
             self._drawn = drawn
@@ -64,19 +65,35 @@ class FlightPage(VehiclePage):
     def _draw(self, desk: "Desk", rows: FloatArray) -> None:
         panels, trace = self._instruments, desk.trace
         if not len(rows):
+            panels.name_for_flight()
+            if not desk.campaign.platform.hovers:
+                panels.name_for_flight(motors="Odometry")
+                panels.parameters.say("Observer")
             for plot in (panels.top_view, panels.tracking, panels.motors):
-                plot.draw(Drawing(empty="not flown yet"))
+                plot.draw(Drawing(empty="no trial yet"))
             return
         time_s, newest = rows[:, TIME], rows[-1]
         span = (max(newest[TIME] - SHOWN_S, 0.0), max(newest[TIME], SHOWN_S))
         fence, symbol = trace.fence if self._whole_fence else None, "?" if desk.stale_s else "●"
-        panels.top_view.draw(charts.top_view(rows[:, POSITION], trace.path, fence, newest[POSITION], symbol))
+        top_view = charts.top_view(rows[:, POSITION], trace.path, fence, newest[POSITION], symbol)
         predicted = trace.predicted_error()
-        panels.tracking.border_title = "Tracking error, cm" + ", in ░ its rehearsal" * bool(predicted)
-        panels.tracking.draw(
-            charts.tracking(time_s, rows[:, ERROR], newest[ERROR], span, predicted=predicted)
-        )
+        tracking = charts.tracking(time_s, rows[:, ERROR], newest[ERROR], span, predicted=predicted)
+        if drive := trace.drive(len(rows)):
+            draw_drive(panels, drive, time_s, slice(None), len(rows) - 1, top_view, tracking, _met(desk))
+            return
+        panels.name_for_flight("Tracking error, cm" + ", in ░ its rehearsal" * bool(predicted))
+        panels.top_view.draw(top_view)
+        panels.tracking.draw(tracking)
         panels.motors.draw(charts.motors(time_s, 100 * rows[:, MOTORS], 100 * newest[MOTORS], span))
+
+
+def _met(desk: "Desk") -> str:
+    """What has troubled a rover's senses."""
+    told = desk.telemetry or {}
+    counts = [
+        f"{kind.replace('_', ' ')} {count}" for kind, count in told.get("bad_input", {}).items() if count
+    ]
+    return " · ".join(["an outage is injected"] * bool(told.get("outage")) + counts)
 
 
 def _caveat(desk: "Desk") -> str:

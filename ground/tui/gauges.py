@@ -38,6 +38,7 @@ def vitals(desk: "Desk", worst_late_s: float = 0.0) -> Content:
     if (told := desk.telemetry) is None:
         return plain("No data.", MUTED)
     late_s = max(told["lateness_s"], worst_late_s)
+    height_m = figure(round(told["position"][2], 2) + 0.0, ".2f")
 
     def judged(label: str, shown: str, bad: bool) -> Content:
         return labelled(label, f"{shown} !", BAD) if bad else labelled(label, shown)
@@ -50,7 +51,7 @@ def vitals(desk: "Desk", worst_late_s: float = 0.0) -> Content:
         ),
         judged("Link", figure(told["link_quality"], ".0%"), told["link_quality"] < LEAST_QUALITY),
         judged("Loop late", f"{1000 * late_s:.1f} ms", late_s > LATE_S),
-        labelled("Height", f"{figure(round(told['position'][2], 2) + 0.0, '.2f')} m"),
+        *([labelled("Height", f"{height_m} m")] if desk.campaign.platform.hovers else []),
         gap="  ",
     )
     if stale_s := desk.stale_s:
@@ -89,6 +90,11 @@ class Parameters(Readout):
 
     def __init__(self) -> None:
         super().__init__(id="parameters")
+
+    def say(self, title: str, *lines: Content) -> None:
+        """For a vehicle that has nothing decoded."""
+        self.word_again, self.border_title = partial(self.say, title, *lines), title
+        self.show(*lines)
 
     def update(
         self, intervals: Mapping[str, Sequence[float]], nominal: Mapping[str, float], note: str

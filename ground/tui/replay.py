@@ -12,6 +12,7 @@ from textual.message import Message
 
 from ..api.viewing import Replay, replay
 from . import charts
+from .drive_panels import draw_drive
 from .instruments import Instruments
 from .run_view import RunView
 from .text import MUTED, WARNING, Readout, figure, joined, labelled, plain
@@ -128,7 +129,11 @@ class ReplayPage(RunView):
             joined(
                 f"{'‖' if self._played_s is None else '▶'} {self._at_s:.1f}/{self._duration_s:.1f} s",
                 plain((run.state_at(self._at_s) or "").upper(), "bold"),
-                labelled("Height", f"{figure(float(run.position[now, 2]), '.2f')} m"),
+                *(
+                    []
+                    if run.drive
+                    else [labelled("Height", f"{figure(float(run.position[now, 2]), '.2f')} m")]
+                ),
                 labelled("Error", f"{figure(100 * float(run.error_m[now]), '.0f')} cm"),
                 gap="  ",
             ),
@@ -145,15 +150,15 @@ class ReplayPage(RunView):
         shown = slice(*np.searchsorted(run.time_s, span) + np.array([0, 1]))
         trail = run.position[shown.start : now + 1]
         course = (run.reference if np.isfinite(run.reference).any() else run.position)[shown]
-        panels.top_view.draw(
-            charts.top_view(trail, course, run.run.attributes.get("fence"), run.position[now])
-        )
-        panels.tracking.draw(
-            charts.tracking(run.time_s[shown], run.error_m[shown], run.error_m[now], span, at_s)
-        )
-        scale, panels.motors.border_title = (
-            (100, "Motors, %") if run.motors_are == "command" else (1, "Motors, rad/s")
-        )
+        top_view = charts.top_view(trail, course, run.run.attributes.get("fence"), run.position[now])
+        tracking = charts.tracking(run.time_s[shown], run.error_m[shown], run.error_m[now], span, at_s)
+        if run.drive:
+            draw_drive(panels, run.drive, run.time_s, shown, now, top_view, tracking)
+            return
+        scale, units = (100, "%") if run.motors_are == "command" else (1, "rad/s")
+        panels.name_for_flight(motors=f"Motors, {units}")
+        panels.top_view.draw(top_view)
+        panels.tracking.draw(tracking)
         panels.motors.draw(
             charts.motors(run.time_s[shown], scale * run.motors[shown], scale * run.motors[now], span, at_s)
         )

@@ -11,11 +11,12 @@ from textual.content import Content
 from ...models.core.errors import InputError
 from ...rig.trials.trial import Trial
 from ..api.campaigns import Entry
+from ..api.platforms import QUADROTOR, Platform
 from ..api.trial_files import TrialFile, read_trial_file, save_trial, trial_files, typed_sweep, varied
 from .arming import VehiclePage
 from .dialogs import Editor, Field, Form
 from .rows import Rows
-from .text import BAD, GOOD, MUTED, Readout, bar, counted, fitted, joined, labelled, minutes, plain
+from .text import BAD, GOOD, MUTED, WARNING, Readout, bar, counted, fitted, joined, labelled, minutes, plain
 
 VARYING = (
     "Write keys as in a trial file, with semicolons between. A sweep flies every combination, once for "
@@ -63,15 +64,15 @@ class TrialsPage(VehiclePage):
             self._queue.fill(entries)
         self._queue.refresh()
         left = (
-            desk
-            and f"{counted(desk.campaign.flights_left, 'flight')} left, {minutes(desk.left_s)} in the air"
+            desk and f"{counted(desk.campaign.flights_left, 'flight')} left, {minutes(desk.left_s)} under way"
         )
         self._queue.border_subtitle = plain(left or "no vehicle connected")
         chosen = self._queue.current if self._queue.has_focus else self._library.current
         if isinstance(chosen, TrialFile) and chosen.problem:
             self._details.show(plain(f"✗ {chosen.problem}", BAD))
         else:
-            self._details.show(*(_details(chosen.trial) if chosen and chosen.trial else ()))
+            platform = desk.campaign.platform if desk else QUADROTOR
+            self._details.show(*(_details(chosen.trial, platform) if chosen and chosen.trial else ()))
 
     def _entry_line(self, entry: Entry, width: int) -> Content:
         desk, count = self.day.selected, len(entry.flights)
@@ -154,14 +155,20 @@ def file_line(file: TrialFile, width: int, origin: bool = True) -> Content:
     return joined(fitted(file.path.stem, width - remark.cell_length), remark)
 
 
-def _details(trial: Trial) -> Iterator[Content]:
+def _details(trial: Trial, platform: Platform) -> Iterator[Content]:
+    if refusal := platform.refusal(trial):
+        yield plain(f"! {refusal}", WARNING)
     shape = trial.reference
     size = {"lemniscate": f" at {shape.speed_m_s:g} m/s", "steps": f" of {shape.size_m:g} m"}.get(
         shape.shape, ""
     )
-    yield labelled("Flies ", f"{shape.shape}{size} for {shape.duration_s:g} s, {trial.height_m:g} m up")
-    loop = f"our outer loop, on the {trial.inner_loop} inner loop"
-    yield labelled("Under ", loop if trial.control == "rates" else "the autopilot's position control")
+    if platform.hovers:
+        yield labelled("Flies ", f"{shape.shape}{size} for {shape.duration_s:g} s, {trial.height_m:g} m up")
+        loop = f"our outer loop, on the {trial.inner_loop} inner loop"
+        yield labelled("Under ", loop if trial.control == "rates" else "the autopilot's position control")
+    elif not refusal:
+        yield labelled("Drives", f"{shape.shape} for {shape.duration_s:g} s, scaled to the fence")
+        yield labelled("Under ", f"pure pursuit, on the estimate of {trial.driving.observer}")
     lines = {
         "Gains ": ", ".join(
             f"{key} {value:g}" for key, value in trial.gains.model_dump(exclude_none=True).items()
