@@ -27,7 +27,7 @@ SAME_STEP = 0.2  # as a fraction
 
 # Signals as the published networks read them, in the study's frame and scale. Then those in the rover's own.
 STUDY_SIGNALS = {"motion": 2, "sightings": 32, "any_sighting": 1, "anchor": 4, "anchor_variance": 3}
-PLAIN_SIGNALS = (
+PLAIN_SIGNALS: tuple[str, ...] = (
     "odometry",
     "step_s",
     "range_bearing",
@@ -165,8 +165,8 @@ class NetworkObserver:
 
 
 def _plain_signals(reading: Reading, briefing: Briefing, anchor_pose: FloatArray) -> dict[str, FloatArray]:
-    rovers, seen = len(briefing), np.isfinite(reading.sightings).all(axis=2)
-    values = (
+    rovers, seen = len(briefing), np.isfinite(reading.sightings[..., 0] + reading.sightings[..., 1])
+    values: tuple[FloatArray, ...] = (
         reading.odometry,
         np.full((rovers, 1), reading.step_s),
         np.where(seen[..., None], reading.sightings, 0.0).reshape(rovers, -1),

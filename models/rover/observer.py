@@ -65,7 +65,8 @@ class Reading(NamedTuple):
 class Observer(Protocol):
     """Estimates the poses of a batch of rovers. All that it remembers of a drive is in its state."""
 
-    name: str
+    @property
+    def name(self) -> str: ...
 
     def start(self, briefing: Briefing) -> State: ...
 
