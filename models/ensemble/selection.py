@@ -22,8 +22,11 @@ def ranking_score(
     scored = {name: each for name, each in errors.items() if each is not None}
     if quantity is None:
         quantity = RANK_BY if RANK_BY in scored else WITHOUT_POSITION
+    quantity = quantity.strip().lower()
     if quantity not in scored:
-        raise InputError(f"--rank-by is {quantity}, which this mirror lacks. Give {' or '.join(scored)}.")
+        raise InputError(
+            f"--rank-by is {quantity}, which this mirror lacks. Give one of {', '.join(scored)}."
+        )
     apart_s = np.abs(np.subtract(leads_s, RANK_AT_S if horizon_s is None else horizon_s)).round(6)
     if horizon_s is not None and not (apart_s == 0).any():
         held = ", ".join(f"{each:g}" for each in leads_s)
