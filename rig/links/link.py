@@ -83,6 +83,7 @@ class Abilities:
     arms_itself: bool = False
     lands_itself: bool = False  # has a landing mode, and enters it by itself when our setpoints stop
     run_on_s: float = 0.0  # a rover's firmware obeys its last setpoint for this long once the cable is cut
+    run_on_lag_s: float = 0.0  # and its speed loop then lags by this much more than a wheel does
     top_speed_m_s: float = float("inf")  # a rover's firmware drives no faster
     braking_m_s2: float = float("inf")  # and slows it no harder than this when the run-on ends
 

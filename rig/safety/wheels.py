@@ -32,11 +32,13 @@ class Wheels(NamedTuple):
     run_on_s: float  # as in `Abilities`
     top_speed_m_s: float  # these two are the lower of the file's and the firmware's
     braking_m_s2: float
+    run_on_lag_s: float = 0.0  # as in `Abilities`
 
     @classmethod
     def of(cls, rover: Rover, abilities: Abilities) -> "Wheels":
         top_speed_m_s = min(rover.top_speed_m_s, abilities.top_speed_m_s)
-        return cls(rover, abilities.run_on_s, top_speed_m_s, min(rover.braking_m_s2, abilities.braking_m_s2))
+        braking_m_s2 = min(rover.braking_m_s2, abilities.braking_m_s2)
+        return cls(rover, abilities.run_on_s, top_speed_m_s, braking_m_s2, abilities.run_on_lag_s)
 
     def rim_speed_m_s(self, motion: DriveSetpoint) -> float:
         """Of the faster wheel."""
@@ -55,11 +57,11 @@ class Wheels(NamedTuple):
 
     def run_on_m(self, speed_m_s: float) -> float:
         """Once the cable is cut."""
-        return self.halts_within_m(speed_m_s, self.run_on_s)
+        return self.halts_within_m(speed_m_s, self.run_on_s + self.run_on_lag_s)
 
     def run_on_arc(self, place: complex, facing_rad: float, command: DriveSetpoint) -> list[complex]:
         """Where it would go if this were the last command to reach it."""
-        step_s = self._as_if_at_speed_s(command.speed_m_s, self.run_on_s) / ARC_POINTS
+        step_s = self._as_if_at_speed_s(command.speed_m_s, self.run_on_s + self.run_on_lag_s) / ARC_POINTS
         points = [place]
         for step in range(ARC_POINTS):
             midway_rad = facing_rad + command.turn_rate_rad_s * step_s * (step + 0.5)
