@@ -1,7 +1,7 @@
 """The policy on a companion, over DDS to the emulated 1 kg PX4: `python benchmarks/companion.py MODE`.
 
 tracking   the lemniscate and the payload test under both inner loops, on the tests' clock
-hand-back  each failure at six moments of the 2 m/s lemniscate and of the payload test, on the tests' clock
+hand-back  the worst of each failure in the 2 m/s lemniscate and in the payload test, on the tests' clock
 real       both trials, and each process frozen and killed, through `fly` on the real clock
 """
 
@@ -37,7 +37,7 @@ TRIALS = {
     "lemniscate, 2 m/s": {"reference": {"shape": "lemniscate", "duration_s": 15.5, "speed_m_s": 2.0}},
     "payload": {"reference": {"shape": "hover", "duration_s": 20}, "events": [PAYLOAD]},
 }
-MOMENTS = [("lemniscate, 2 m/s", at_s) for at_s in (2.4, 3.0, 3.7, 5.2)] + [("payload", 5.1), ("payload", 7)]
+MOMENTS = [("lemniscate, 2 m/s", 3.0), ("lemniscate, 2 m/s", 3.7), ("payload", 5.05)]  # as the load is added
 
 
 def tilt_deg(airframe: Airframe) -> float:

@@ -65,7 +65,11 @@ class LoopProcess:
         wait_for(clock, has_spoken, START_TIMEOUT_S)
         if not heard or isinstance(heard[0], InputError):
             self.close()
-            raise heard[0] if heard else InputError("the motor loop did not start. Install mirrorrig again.")
+            crashed = InputError(
+                f"the motor loop ended with status {self.process.returncode} as it started. Install "
+                "mirrorrig again, and close programs that use another release of Cyclone DDS in this domain."
+            )
+            raise heard[0] if heard else crashed
         self.hashes: tuple[str | None, str | None] = heard[0]
 
     def order(self, orders: Orders) -> None:
