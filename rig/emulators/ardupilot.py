@@ -199,7 +199,7 @@ class ArduCopterFirmware(MavlinkFirmware, ArduPilotBase):
         pushed = isinstance(target, ThrustTarget) and target.thrust > neutral
         started = self.now_s - self.armed_s > ARMING_DELAY_S
         self._spooled_s = self._spooled_s + TICK_S if started and (pushed or self._taking_off) else 0.0
-        command = min(max(values["MOT_SPIN_ARM"], 0.0), 1.0)
+        command = min(max(values["MOT_SPIN_ARM"], 0.0), 1.0) if started else 0.0
         if self._spooled_s > max(values["MOT_SPOOL_TIME"], 0.0):
             ramp = (self._spooled_s - values["MOT_SPOOL_TIME"]) / max(values["TKOFF_SLEW_TIME"], TICK_S)
             command = command_for(ramp, values)

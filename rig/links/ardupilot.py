@@ -1,7 +1,5 @@
 """ArduCopter's modes, outputs and the parameters that make it safe to fly from outside."""
 
-from collections.abc import Mapping
-
 from ...logs import motor_numbers
 from ...models.core.errors import InputError
 from .mavlink_autopilot import (
@@ -24,7 +22,8 @@ EXTERNAL_NAVIGATION = 6  # as a source of the estimator
 THRUST_AS_THRUST = 8  # in GUID_OPTIONS
 ARMING_DELAY_S = 2.0
 FULL_CELL_V = 4.2
-ORIGIN = (514_779_000, 0, 0)  # Greenwich, in 1e-7 degrees and mm. Indoors, any place will do.
+# Greenwich, in 1e-7 degrees and mm. Indoors any place will do, but it takes a height of 0 for unset.
+ORIGIN = (514_779_000, 0, 46_000)
 
 _FAILSAFE_MODES = {AUTO, RTL, LAND, BRAKE, SMART_RTL, AUTO_RTL}
 _FENCE_SWITCHES = ("FENCE_ENABLE", "FENCE_AUTOENABLE")
@@ -70,10 +69,17 @@ MOCAP_NEEDS = (
 )
 
 
-def give_origin(channel: Channel, values: Mapping[str, float]) -> None:
-    """With no GPS it has no origin, so no home, and will not arm. One that is set already stays."""
-    indoors = values.get("EK3_SRC1_POSXY") == EXTERNAL_NAVIGATION
-    if indoors and "GPS_GLOBAL_ORIGIN" not in channel.latest and channel.due("origin", 0.3):
+def give_origin(channel: Channel) -> None:
+    """With no GPS it has no origin, so no home, and will not arm. One that is set already stays.
+
+    An origin that comes while its estimator starts is lost, and it then takes no other until it reboots.
+    """
+    if "GPS_GLOBAL_ORIGIN" in channel.latest or not channel.due("origin", 0.3):
+        return
+    report = channel.latest.get("EKF_STATUS_REPORT")
+    if report is None or not report.flags & mavlink.EKF_ATTITUDE:
+        channel.request(mavlink.MAVLINK_MSG_ID_EKF_STATUS_REPORT)
+    else:
         channel.mav.set_gps_global_origin_send(channel.target[0], *ORIGIN)
         channel.request(mavlink.MAVLINK_MSG_ID_GPS_GLOBAL_ORIGIN)
 
@@ -157,4 +163,5 @@ class ArduCopter(Autopilot):
         self.test_motor(0, 0.0, 0.0)
 
     def prepare_for_poses(self) -> None:
-        give_origin(self.channel, self.values)
+        if self.values.get("EK3_SRC1_POSXY") == EXTERNAL_NAVIGATION:
+            give_origin(self.channel)

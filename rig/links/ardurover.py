@@ -125,7 +125,8 @@ class ArduRover(MavlinkVehicle):
         return heartbeat.system_status == mavlink.MAV_STATE_CRITICAL and its_choice
 
     def prepare_for_poses(self) -> None:
-        give_origin(self.channel, self.values)
+        if self.values.get("EK3_SRC1_POSXY") == EXTERNAL_NAVIGATION:
+            give_origin(self.channel)
 
 
 def send_drive(mav: Codec, target: tuple[int, int], setpoint: DriveSetpoint) -> None:

@@ -4,6 +4,7 @@ import math
 
 from .link import LevelSetpoint, PositionSetpoint, RateSetpoint, Setpoint, Status
 from .mavlink_autopilot import SETPOINT_TIMEOUT_S, MavlinkVehicle
+from .mavlink_lift_off import CatchUp
 from .mavlink_messages import ARMED, FORCE, Message, mavlink
 from .mavlink_setpoints import can_send, send_setpoint
 
@@ -34,6 +35,7 @@ class Control:
         self._asked_to_arm_s = self._ready_s = self._commanded_s = self._mode_s = -math.inf
         self._handed_over = False  # from `land` until the next arming
         self._idling = self._lifted = self._take_off_accepted = False
+        self._catch_up: CatchUp | None = None
 
     def note_silence(self) -> None:
         self._mode_is_stale = self._was_cut_off = True
@@ -45,7 +47,7 @@ class Control:
         if self.armed and not was_armed and now_s - self._asked_to_arm_s < ARMING_ANSWER_S:
             self.ours, self._ready_s = True, now_s + self._autopilot.spool_up_s
             self._idling, self._lifted, self._take_off_accepted = True, False, False
-            self._handed_over = False
+            self._handed_over, self._catch_up = False, None
         if self.ours:
             self._judge_who_flies(heartbeat, killed)
         if was_armed and not self.armed:
@@ -147,12 +149,13 @@ class Control:
         self._idling, self._commanded_s = False, now_s
         self.by_rates = isinstance(setpoint, RateSetpoint)
         if self._awaits_lift_off(setpoint):
+            self._catch_up = CatchUp(-self._channel.latest["LOCAL_POSITION_NED"].z, now_s)
             # A setpoint would cancel the take-off, and leave it idling on the ground.
             if not self._take_off_accepted and self._channel.due("take off", HEARTBEAT_S):
                 self._channel.command(mavlink.MAV_CMD_NAV_TAKEOFF, 0, 0, 0, 0, 0, 0, TAKE_OFF_HEIGHT_M)
         elif self._channel.due("setpoint", self._least_setpoint_gap_s):
             self._take_off_accepted = False
-            self._transmit(setpoint)
+            self._transmit(self._catch_up.eased(setpoint, now_s) if self._catch_up else setpoint)
 
     def _awaits_lift_off(self, setpoint: Setpoint) -> bool:
         if self._lifted or not self._autopilot.needs_take_off_command:

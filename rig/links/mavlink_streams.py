@@ -17,6 +17,7 @@ FULL_RATE_HZ, LEAST_RATE_HZ, SLOW_HZ = 100.0, 20.0, 10.0
 FAST_BYTES, SLOW_BYTES_PER_S = 260, 1500  # one of each fast message; everything else
 USABLE_SHARE = 0.7  # of a serial line
 JOIN_WITHIN_S = 0.3  # a position or a rotor speed older than this is reported as NaN
+MOST_ASKED_IN_VAIN = 8  # ArduPilot complains to every ground station of each request for a message it lacks
 WRAP_S = 2**32 / 1e6  # SERVO_OUTPUT_RAW's time has 32 bits
 
 _ATTITUDE = mavlink.MAVLINK_MSG_ID_ATTITUDE_QUATERNION
@@ -44,6 +45,7 @@ class Subscription(ABC):
         self._stream_hz: dict[str, float] = {}
         self._counts: dict[str, StreamCount] = {}
         self._seen: Counter[int] = Counter()
+        self._asked_in_vain = 0
         self._clock = VehicleClock()
         self._last_s: dict[str, float] = {}
 
@@ -76,8 +78,12 @@ class Subscription(ABC):
 
     def ask(self, window_s: float) -> None:
         """An acknowledgement does not say which stream it is for, so only their arrival counts."""
-        for key in self.lagging(window_s):
-            self._request(key, self._asked_hz[key])
+        lagging = self.lagging(window_s)
+        absent = {key for key in lagging if key in self._optional and not self._seen[key]}
+        self._asked_in_vain = self._asked_in_vain + 1 if len(absent) == len(lagging) > 0 else 0
+        if self._asked_in_vain <= MOST_ASKED_IN_VAIN:
+            for key in lagging:
+                self._request(key, self._asked_hz[key])
         self._seen.clear()
 
     def _request(self, key: int, rate_hz: float) -> None:

@@ -8,12 +8,13 @@ from ...models.quadrotor.parameters import Parameters, thrust_for_command
 from ...models.rover.vehicle_file import Rover
 from ..emulators.chassis import SPEED_RESERVE
 from ..links.ardupilot import EXTERNAL_NAVIGATION
+from ..links.ardurover import THROTTLE_LEFT, THROTTLE_RIGHT
 from .rover import LEFT_PIN, RIGHT_PIN
 
 HEADER = "# Written by mirrorrig hil, which replaces it. Keep your own values in a second file.\n"
 SPIN_MIN, SPIN_MAX = 0.15, 0.95  # its factory values
-TILT_BANDWIDTH_RAD_S, YAW_BANDWIDTH_RAD_S = 25.0, 6.0
-THROTTLE_LEFT, THROTTLE_RIGHT, SIMULATED_ENCODER = 73, 74, 10
+TILT_BANDWIDTH_RAD_S, YAW_BANDWIDTH_RAD_S = 25.0, 10.0
+SIMULATED_ENCODER = 10
 ENCODER_COUNTS = 30_000  # SITL drops the fraction of a count at each reading, so counts must be fine
 
 # Its simulated compasses have these offsets, and it will not arm until they are calibrated.
@@ -48,6 +49,7 @@ def for_copter(vehicle: Parameters) -> dict[str, float]:
             f"ATC_RAT_{axis}_D": gain * lag_s / 2,
         }
     values |= {"ATC_RAT_YAW_P": gains[2], "ATC_RAT_YAW_I": gains[2] / 10, "INS_GYRO_FILTER": 60}
+    values["ATC_RAT_YAW_FLTE"] = 0  # with the factory's 2.5 Hz, the heading swings under our outer loop
     return values | {"PSC_ACCZ_P": values["MOT_THST_HOVER"], "PSC_ACCZ_I": 2 * values["MOT_THST_HOVER"]}
 
 
@@ -59,7 +61,8 @@ def for_rover(rover: Rover) -> dict[str, float]:
         "WP_SPEED": rover.top_speed_m_s,
         "ATC_STR_RAT_FF": rover.track_width_m / 2 / full_m_s,
     }
-    wheels = (("WENC", LEFT_PIN, THROTTLE_LEFT, -1), ("WENC2", RIGHT_PIN, THROTTLE_RIGHT, 1))
+    # SITL's first encoder slows in a right turn, though its source calls it the left one.
+    wheels = (("WENC2", LEFT_PIN, THROTTLE_LEFT, -1), ("WENC", RIGHT_PIN, THROTTLE_RIGHT, 1))
     for (encoder, pin, function, side), radius_m in zip(wheels, rover.wheel_radius_m, strict=True):
         values |= {f"SERVO{pin}_FUNCTION": function, f"SERVO{pin}_MIN": 1000, f"SERVO{pin}_MAX": 2000}
         values |= {f"{encoder}_TYPE": SIMULATED_ENCODER, f"{encoder}_CPR": ENCODER_COUNTS}

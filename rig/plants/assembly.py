@@ -9,8 +9,8 @@ from ...models.core.events import Event
 from ...models.core.seeds import generator
 from ..emulators.surroundings import Surroundings
 from ..emulators.wire import Wire
+from ..links.ardupilot import give_origin
 from ..links.mavlink import EMULATOR_PARAMETER
-from ..links.mavlink_messages import mavlink
 from ..links.mavlink_ports import Port
 from ..links.room import LOOPBACK
 from .ardupilot_sitl import ArduPilotSitl
@@ -21,7 +21,7 @@ from .px4_board import Px4Board
 from .px4_messages import SensorFrames
 from .px4_sitl import Px4Sitl
 from .relay import PX4_WIRING, Px4Relay, Relay
-from .sensors import ALTITUDE_M, LATITUDE_DEG, LONGITUDE_DEG, Cameras
+from .sensors import Cameras
 
 # Parameters that only a simulator's build has.
 PX4_MARKER, ARDUPILOT_MARKER = "SIM_BAT_DRAIN", "SIM_RATE_HZ"
@@ -86,15 +86,10 @@ class Assembly(contextlib.ExitStack):
         return plant
 
     def _give_poses(self, cameras: Cameras, contact: Contact) -> None:
-        """ArduPilot's JSON has no room for them. With no GPS it also needs an origin."""
-        channel = contact.channel
-        if not contact.trusted:
-            return
-        cameras.send_if_due(channel.mav, self._body.time_s)
-        if "GPS_GLOBAL_ORIGIN" not in channel.latest and channel.due("origin", 0.5):
-            origin = (round(LATITUDE_DEG * 1e7), round(LONGITUDE_DEG * 1e7), round(ALTITUDE_M * 1e3))
-            channel.mav.set_gps_global_origin_send(channel.target[0], *origin)
-            channel.request(mavlink.MAVLINK_MSG_ID_GPS_GLOBAL_ORIGIN)
+        """ArduPilot's JSON has no room for them."""
+        if contact.trusted:
+            cameras.send_if_due(contact.channel.mav, self._body.time_s)
+            give_origin(contact.channel)
 
     def _owned(self, part: Any) -> Any:
         self.callback(part.close)

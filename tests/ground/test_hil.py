@@ -77,7 +77,7 @@ def test_parameters_suit_the_vehicle_and_replace_only_their_own_file(tmp_path):
     command = 0.15 + 0.8 * np.roots([expo, 1 - expo, -values["MOT_THST_HOVER"]]).max()
     assert 4 * 5.2e-6 * (1200 * command) ** 2 == pytest.approx(9.80665, rel=1e-3)
     assert values["EK3_SRC1_POSXY"] == 6
-    assert written(vehicle="rover")["WENC_POS_Y"] < 0
+    assert written(vehicle="rover")["WENC_POS_Y"] == 0.125
     path.write_text("ATC_RAT_RLL_P 0.2\n")
     with pytest.raises(InputError, match="would be lost"):
         written()
