@@ -3,11 +3,12 @@
 import math
 
 from ..links.link import DriveSetpoint
+from ..links.wheel_odometry import STANDSTILL
 from .faults import BRAKING_S, LOW_BATTERY_FRACTION, STEEPEST_TILT_RAD, Fault, Response, common_health
 from .fence import Fence
 from .supervisor import Action, Order, Proposal, State, Supervisor
 from .view import uprightness
-from .wheels import STILL, STILL_WITHIN_M_S, RoverView, Wheels, on_floor
+from .wheels import STILL_WITHIN_M_S, RoverView, Wheels, on_floor
 
 ODOMETRY_TIMEOUT_S = 0.5  # a noisy line spoils several replies in a row
 MOCAP_GAP_S = 0.3
@@ -39,7 +40,7 @@ def rover_faults(view: RoverView, fence: Fence, wheels: Wheels, commanded: Drive
 class RoverSupervisor(Supervisor[RoverView]):
     def __init__(self, wheels: Wheels) -> None:
         super().__init__()
-        self._wheels, self._commanded = wheels, STILL
+        self._wheels, self._commanded = wheels, STANDSTILL
 
     def _faults(self, view: RoverView, step_s: float) -> set[Fault]:
         return rover_faults(view, self._fence, self._wheels, self._commanded)
@@ -47,10 +48,7 @@ class RoverSupervisor(Supervisor[RoverView]):
     def _output_faults(self, view: RoverView, proposal: Proposal, age_s: float) -> set[Fault]:
         """Any command may be the last that arrives, so none goes out whose run-on would leave the fence."""
         wheels = self._wheels
-        if not (
-            isinstance(proposal, DriveSetpoint)
-            and wheels.rim_speed_m_s(proposal) <= 1.001 * wheels.top_speed_m_s
-        ):
+        if not (isinstance(proposal, DriveSetpoint) and wheels.can_follow(proposal)):
             return {Fault.BAD_OUTPUT}
         self._commanded = proposal
         arc = wheels.run_on_arc(view.place, view.facing_rad, proposal)
@@ -83,4 +81,4 @@ class RoverSupervisor(Supervisor[RoverView]):
             self._enter(State.DISARMING)
 
     def _action(self, view: RoverView) -> Action:
-        return {State.TRIAL: STILL, State.BRAKING: Order.LAND}.get(self.state)
+        return {State.TRIAL: STANDSTILL, State.BRAKING: Order.LAND}.get(self.state)

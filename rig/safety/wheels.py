@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from ...models.rover.vehicle_file import Rover
 from ..links.link import Abilities, DriveSetpoint, Vector
+from ..links.wheel_odometry import STANDSTILL, within_limits
 from .view import View
 
-STILL = DriveSetpoint(0.0, 0.0)
 STILL_WITHIN_M_S = 0.02  # at either rim
 DRIFT_SHARE = 0.1  # without motion capture, it may be wrong about its place by this much of the way driven
 WHEEL_LAG_S = 0.15  # of a motor and its speed loop
@@ -23,7 +23,7 @@ class RoverView(View):
     place: complex = complex(math.nan, math.nan)  # x + iy, from motion capture, or else from the wheels
     facing_rad: float = math.nan
     doubt_m: float = 0.0  # of `place`
-    motion: DriveSetpoint = STILL  # from odometry, smoothed
+    motion: DriveSetpoint = STANDSTILL  # from odometry, smoothed
     guarded: bool = False
 
 
@@ -46,8 +46,12 @@ class Wheels(NamedTuple):
 
     def within_reach(self, wanted: DriveSetpoint) -> DriveSetpoint:
         """The same arc, no faster than the wheels can go. NaN stays NaN, for the supervisor to see."""
-        excess = max(self.rim_speed_m_s(wanted) / self.top_speed_m_s, 1.0)
-        return DriveSetpoint(wanted.speed_m_s / excess, wanted.turn_rate_rad_s / excess)
+        sound = math.isfinite(sum(wanted))
+        return within_limits(wanted, self.rover, self.top_speed_m_s) if sound else wanted
+
+    def can_follow(self, command: DriveSetpoint) -> bool:
+        reached = self.within_reach(command)
+        return math.dist(reached, command) <= 1e-6
 
     def halts_within_m(self, speed_m_s: float, delay_s: float) -> float:
         return abs(speed_m_s) * self._as_if_at_speed_s(speed_m_s, delay_s)

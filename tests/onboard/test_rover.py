@@ -79,6 +79,8 @@ def test_a_lap_on_wheels_that_are_not_as_filed(rover):
     dark_s = sightings.time_s[np.isnan(sightings["range"]).all(axis=1)]
     assert (dark_s.min(), dark_s.max()) == pytest.approx((began_s, began_s + 1.4), abs=0.15)
     assert poses_of(state)[-1, :2] == pytest.approx(bench.chassis.pose[:2], abs=0.05)
+    told = [each.get("estimate_error_m") for each in bench.ground.heard]
+    assert 0 < max(filter(None, told)) < 0.1
     assert (run.attributes["platform"], run.attributes["observer"]) == ("rover", "AEKF")
 
 
@@ -100,6 +102,11 @@ FAULTS = {
     "frozen cameras": (lambda bench: bench.happen("freeze_mocap"), 0.3, "motion capture"),
     "no guard": (lambda bench: setattr(bench.guard, "answers", False), 0.0, "guard"),
     "stalled loop": (lambda bench: bench.run(0.22, alive=False), 0.0, "late"),
+    "too fast": (
+        lambda bench: setattr(bench.session.sortie.plan, "command", lambda _: DriveSetpoint(0.1, 9.0)),
+        0.0,
+        "impossible",
+    ),
     "NaN": (
         lambda bench: setattr(bench.session.sortie.plan, "command", lambda _: DriveSetpoint(np.nan, 0)),
         0.0,

@@ -6,9 +6,9 @@ from ....models.core.arrays import FloatArray
 from ....models.rover import streams
 from ....models.rover.observer import STEP_S, Reading
 from ....rig.links.link import SAMPLE_LAYOUT, DriveSetpoint, PositionSetpoint, Sample
+from ....rig.links.wheel_odometry import STANDSTILL
 from ....rig.safety.rover_supervisor import RoverSupervisor
 from ....rig.safety.supervisor import Action, Proposal, State
-from ....rig.safety.wheels import STILL
 from ....rig.trials.course import as_xy
 from ...channel import Message
 from ..logbook import COMMON_LAYOUT, COMMON_UNITS, Logbook, Pages, Row
@@ -27,7 +27,8 @@ class RoverSortie(Sortie[RoverPlan, RoverSupervisor]):
 
     def __init__(self, plan: RoverPlan, surroundings: Surroundings) -> None:
         super().__init__(plan, RoverSupervisor(plan.wheels), surroundings)
-        self._sent, self._seen_ids = STILL, []
+        self._sent, self._seen_ids = STANDSTILL, []
+        self._estimate_error_m: float | None = None  # against motion capture, at the last step
 
     @property
     def duration_s(self) -> float:
@@ -48,6 +49,7 @@ class RoverSortie(Sortie[RoverPlan, RoverSupervisor]):
             "drive": self._sent,
             "odometry": self._senses.view.motion,
             "seen": self._seen_ids,
+            "estimate_error_m": self._estimate_error_m,
             "outage": self._senses.injector.lasts("outage"),
         }
 
@@ -89,7 +91,7 @@ class RoverSortie(Sortie[RoverPlan, RoverSupervisor]):
 
     def _act(self, now_s: float, action: Action) -> None:
         self._senses.beat(self.supervisor.state not in UNGUARDED)  # first: nothing turns unwatched
-        self._sent = action if isinstance(action, DriveSetpoint) else STILL
+        self._sent = action if isinstance(action, DriveSetpoint) else STANDSTILL
         super()._act(now_s, action)
 
     def _command(self, now_s: float, trial_s: float) -> Proposal:
@@ -110,20 +112,21 @@ class RoverSortie(Sortie[RoverPlan, RoverSupervisor]):
         """The learned observers know one length of step, so odometry is cut to that, whatever its rate."""
         senses, view, before = self._senses, self._senses.view, self._summed
         self._stepped_s = time_s = self._stepped_s + STEP_S
-        self._summed, sightings = senses.summed_at(time_s), self._sightings(time_s)
+        self._summed, truth = senses.summed_at(time_s), senses.seen_at(time_s)
+        sightings, self._estimate_error_m = self._sightings(time_s, truth), None
         self._seen_ids = np.compress(np.isfinite(sightings[:, 0]), self.plan.landmark_ids).tolist()
         logbook.add("sightings", time_s, sightings.T.ravel().tolist())
         if (estimate := navigator.step(Reading((self._summed - before) / STEP_S, sightings))) is not None:
             self.plan.steer(estimate)
             senses.estimated(complex(*estimate[:2]), float(estimate[2]))
+            self._estimate_error_m = abs(complex(*estimate[:2]) - truth[0]) if truth else None
             logbook.add("state", time_s, (*view.position, *view.velocity, *view.attitude))
 
-    def _sightings(self, time_s: float) -> FloatArray:
+    def _sightings(self, time_s: float, truth: tuple[complex, float] | None) -> FloatArray:
         senses = self._senses
         seen = dark = self.plan.briefing.darkness()[0]
         if senses.sightings is None:
-            pose = senses.seen_at(time_s)
-            seen = self._made.seen_from(*pose) if pose else dark
+            seen = self._made.seen_from(*truth) if truth else dark
         elif senses.measured_s < time_s + STEP_S:  # a sensor's are of the present, and so for the last step
             seen = senses.sightings.take()
         return dark if senses.injector.lasts("outage") else seen
@@ -137,4 +140,4 @@ class RoverSortie(Sortie[RoverPlan, RoverSupervisor]):
 
 def _command_row(action: Action) -> Row | None:
     """Every order of the supervisor's own means to stand."""
-    return None if action is None else ("drive", action if isinstance(action, DriveSetpoint) else STILL)
+    return None if action is None else ("drive", action if isinstance(action, DriveSetpoint) else STANDSTILL)
