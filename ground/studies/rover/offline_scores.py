@@ -110,6 +110,7 @@ def _by_block(blocks: list[Measured]) -> dict[str, Any]:
     replay, rollout = (each["spearman"] for each in numbers.values())
     return numbers | {
         "replay_wins": int(((replay >= STRONG_AGREEMENT) & (replay > rollout)).sum()),
+        "replay_better": int((replay > rollout).sum()),
         "least_gap": (replay - rollout).min(),
         "cpu_s": [round(each.cpu_s, 2) for each in blocks[1:]],  # the first block also holds the grid
     }
@@ -125,7 +126,10 @@ def blocks_result(plan: Plan, measurements: Measurements) -> Result:
             rows.append([mode, str(protocol), *map(median_and_range, each.values())])
             series.append(Series(str(protocol), blocks, each["spearman"], style="points"))
         panels.append(Panel(mode.capitalize(), "seed block", "ρ", series))
-    counts = " and ".join(f"{found['replay_wins']} in {mode} mode" for mode, found in numbers.items())
+    wins, better = (
+        " and ".join(f"{found[key]} in {mode} mode" for mode, found in numbers.items())
+        for key in ("replay_wins", "replay_better")
+    )
     return Result(
         "blocks",
         "On other seeds",
@@ -143,6 +147,7 @@ def blocks_result(plan: Plan, measurements: Measurements) -> Result:
         [Figure("blocks-agreement", "Agreement with closed loop in each block.", panels)],
         [
             f"Of {plan.blocks} seed blocks, replay reaches ρ ≥ {STRONG_AGREEMENT} and beats the rollout in "
-            f"{counts}."
+            f"{wins}.",
+            f"It beats the rollout, at whatever ρ, in {better}.",
         ],
     )

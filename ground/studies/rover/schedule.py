@@ -1,9 +1,11 @@
 """The offline protocol that best predicts closed loop under the user's own sensing schedule."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 
+from ....models.core.arrays import FloatArray
 from ....models.core.errors import InputError
 from ....models.ensemble.ranking import pooled_spearman
 from ....models.rover.catalogue import SIX
@@ -11,11 +13,11 @@ from ....models.rover.conditions import NOMINAL, SWEEPS, Condition
 from ....models.rover.observer import STEP_S
 from ....models.rover.world import LANDMARKS, STEPS
 from ...reports.exhibits import Figure, Table
-from ..agreement import agreement, spearman_difference
+from ..agreement import agreement, regret_difference, spearman_difference
 from ..results import Result
 from .cells import still_standing
 from .grid import lines_of, panel_of
-from .measuring import CROSS_TRACK, REPLAY, Task
+from .measuring import CROSS_TRACK, REPLAY, Protocol, Task
 from .plan import HEADLINES, Measurements, Plan
 
 VARIED = ("sigma_range", "gyro_bias")  # the sweeps that are no part of a schedule
@@ -82,6 +84,18 @@ def tasks(plan: Plan) -> list[Task]:
     ]
 
 
+def in_order_of_choice(scores: Mapping[Protocol, FloatArray], outcomes: FloatArray) -> list[Protocol]:
+    """By pooled ρ. That rewards telling bad observers apart, so those that pick clearly worse come last."""
+    found = {protocol: agreement(each, outcomes) for protocol, each in scores.items()}
+    safest = min(found.values(), key=lambda each: each.mean_regret.value)
+
+    def place(protocol: Protocol) -> tuple[bool, float]:
+        its = found[protocol]
+        return regret_difference(its, safest).low > 0, -np.nan_to_num(its.spearman.value, nan=-1)
+
+    return sorted(found, key=place)
+
+
 def result(plan: Plan, measurements: Measurements) -> Result:
     task = tasks(plan)[0]
     choosing, fresh = (measurements[each] for each in tasks(plan))
@@ -91,7 +105,7 @@ def result(plan: Plan, measurements: Measurements) -> Result:
         each.key: float(pooled_spearman(choosing.cells(each.key, observers), outcomes))
         for each in task.offline
     }
-    order = sorted(task.offline, key=lambda each: -np.nan_to_num(chosen_by[each.key], nan=-1))
+    order = in_order_of_choice({each: choosing.cells(each.key, observers) for each in task.offline}, outcomes)
     best, listed = order[0], [each for each in order if each in (*order[:SHOWN_BEST], *HEADLINES)]
     checked = {each: agreement(fresh.cells(each.key, observers), fresh_outcomes) for each in listed}
     rival = REPLAY if best != REPLAY else order[1]
@@ -137,7 +151,8 @@ def result(plan: Plan, measurements: Measurements) -> Result:
         "Give your schedule with --sighting-interval, --outage, --outage-period and --landmarks. It holds in "
         f"corrected mode, offline and in closed loop, over {len(outcomes)} conditions of range noise and "
         f"gyro bias, for {len(observers)} observers. Of {len(order)} protocols, the one with the highest "
-        "pooled ρ on one block of seeds is chosen, and is then checked on the next.",
+        "pooled ρ on one block of seeds is chosen, unless its picks have clearly more regret than another's. "
+        "It is then checked on the next block.",
         numbers,
         [
             Table(

@@ -122,10 +122,11 @@ def ours_result(plan: Plan, measurements: Measurements) -> Result:
             f"{(ours < six.min(axis=0)).sum()} of {len(ours)}."
         )
     method = (
-        f"{OURS} is an EKF that also estimates the gyro's bias and the wheels' slip, and is told neither. "
-        f"{OURS_WITH_RESIDUAL} adds a learned residual. They are not among the ranked cells. Since the "
-        "filter's model is the simulator's, it also meets two faults that its model lacks, on top of "
-        f"combined degradation: a bias that drifts from {DRIFT.gyro_bias:g} to {DRIFT.final_gyro_bias:g} "
+        f"{OURS} is a bank of EKFs that also estimate the gyro's bias and the wheels' slip, and are told "
+        f"neither. {OURS_WITH_RESIDUAL} adds a learned residual. They are not among the ranked cells. A "
+        "steady bias and slip are just what the simulator makes, so they also meet two faults that they can "
+        "only take for noise, on top of combined degradation: a bias that drifts from "
+        f"{DRIFT.gyro_bias:g} to {DRIFT.final_gyro_bias:g} "
         f"rad/s, and wheels that read {BURSTS.burst_slip:g} times the speed for "
         f"{BURSTS.burst_steps * STEP_S:g} s in every {BURSTS.burst_period * STEP_S:g}."
     )

@@ -1,6 +1,7 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from typer.testing import CliRunner
@@ -8,7 +9,7 @@ from typer.testing import CliRunner
 from mirrorrig.ground.api import studying_rover
 from mirrorrig.ground.cli.main import app
 from mirrorrig.ground.studies.rover import cells, schedule
-from mirrorrig.ground.studies.rover.measuring import ROLLOUT, measure
+from mirrorrig.ground.studies.rover.measuring import COUPLED, REPLAY, ROLLOUT, measure
 from mirrorrig.ground.studies.rover.plan import FULL, Plan, Size
 from mirrorrig.models.rover.conditions import NOMINAL
 from mirrorrig.models.rover.protocols import BLIND
@@ -58,12 +59,16 @@ def test_a_whole_study_with_a_users_observers_of_which_one_is_broken(monkeypatch
 
     advice = told["recommendation"]
     assert (advice["outage_s"], advice["landmarks"]) == (2, 4)
-    assert advice["spearman_where_chosen"][advice["protocol"]] == max(
-        advice["spearman_where_chosen"].values()
-    )
+    assert advice["fresh"][advice["protocol"]]["spearman"] > 0.7
     page = Path(told["report"]).read_text()
     assert "Flat returned poses of shape (2,)" in page and "0.923<sup>‡</sup>" in page
     assert "4 landmarks seen every 0.1 s, and outages of 2 s" in page.rpartition('id="section-')[2]
+
+
+def test_a_protocol_that_orders_well_but_picks_badly_is_passed_over():
+    outcomes = np.tile([0.1, 0.2, 1.0, 2.0, 3.0, 4.0], (12, 1))
+    scores = {COUPLED: outcomes[:, [1, 0, 2, 3, 4, 5]], ROLLOUT: outcomes[:, [0, 1, 5, 4, 3, 2]]}
+    assert schedule.in_order_of_choice(scores | {REPLAY: outcomes}, outcomes) == [REPLAY, ROLLOUT, COUPLED]
 
 
 def test_the_choice_of_protocol_is_checked_on_other_seeds_under_the_users_schedule():
