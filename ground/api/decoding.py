@@ -23,6 +23,7 @@ def decode(
 
     Returns the 19 `parameters` and the 15 identifiable `combinations` at the end of the flight or, with
     `refine`, fitted to all of it. `motors` is "command" or "speed"; by default, commands if there are any.
+    `latent_from` is "vehicle" if it sent the latent of the decoder's own adapter throughout, and else "log".
     """
     return decode_flight(Settings(store, vehicle, motors, models, seed).flight(run), refine)
 
@@ -36,6 +37,7 @@ def decode_flight(flight: Flight, refine: bool) -> Json:
         "run": flight.run.id,
         "ensemble": "refined" if refine else "decoded",
         "motors": flight.motors,
+        "latent_from": "vehicle" if flight.on_board else "log",
         "stream": name,
         "outside_training_range": outside_range or flight.log.slowest_rate_hz < SLOWEST_TRAINED_HZ,
         "parameters": _as_json(flight.completion.theta(dynamics)),

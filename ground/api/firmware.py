@@ -1,6 +1,6 @@
 """The policy as C, for a Crazyflie."""
 
-import contextlib
+import hashlib
 import importlib.util
 import shutil
 from pathlib import Path
@@ -35,11 +35,10 @@ def export_firmware(
         program = program_for(policy)
     except InputError as error:
         raise InputError(f"{card.parent}/{error}") from None
-    texts, copies = writing.files_of(program), _copies(card)
-    _check_replaceable(folder, texts, copies)
-    for path, text in texts.items():
-        write_whole(folder / path, text)
-    _copy(folder, copies)
+    try:
+        _write(folder, writing.files_of(program), _copies(card))
+    except OSError as error:
+        raise InputError(f"{error.filename}: {error.strerror}. Put that right, and try again.") from None
     result = {
         "out": str(folder),
         "sources": [str(folder / path) for path in writing.SOURCES],
@@ -72,30 +71,28 @@ def _copies(policy_card: Path) -> dict[str, Path]:
     return copies
 
 
-def _check_replaceable(folder: Path, texts: dict[str, str], copies: dict[str, Path]) -> None:
-    """Only an earlier export's own files are replaced. Networks that were trained here never are."""
-    has_exported, copied = (folder / writing.CONTROLLER).exists(), []
-    with contextlib.suppress(OSError):
-        copied = (folder / writing.COPIED).read_text(encoding="utf-8", errors="replace").splitlines()
-    texts[writing.COPIED] = "".join(
-        f"{name}\n" for name in copies if name in copied or not (folder / name).exists()
-    )
-    in_the_way = [path for path in texts if not has_exported and (folder / path).exists()] + [
-        name
-        for name, source in copies.items()
-        if name not in copied and (folder / name).exists() and not source.samefile(folder / name)
-    ]
+def _digest(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()
+
+
+def _write(folder: Path, texts: dict[str, str], copies: dict[str, Path]) -> None:
+    """Only an earlier export's own files are replaced. Networks trained into the folder never are."""
+    has_exported, listed = (folder / writing.CONTROLLER).exists(), folder / writing.COPIED
+    copied = listed.read_text(encoding="utf-8", errors="replace").split() if listed.exists() else []
+    present = {name: _digest(folder / name) for name in copies if (folder / name).exists()}
+    own = {name for name, digest in present.items() if digest not in copied}
+    in_the_way = [path for path in texts if not has_exported and (folder / path).exists()]
+    in_the_way += [name for name in sorted(own) if present[name] != _digest(copies[name])]
     if in_the_way:
         raise InputError(f"{folder / in_the_way[0]}: it would be replaced. Give another --out.")
-
-
-def _copy(folder: Path, copies: dict[str, Path]) -> None:
-    for name, source in copies.items():
-        try:
-            with contextlib.suppress(shutil.SameFileError):
-                shutil.copyfile(source, folder / name)
-        except OSError as error:
-            raise InputError(f"{error.filename}: {error.strerror}. Put that right, and try again.") from None
+    write_whole(folder / writing.CONTROLLER, texts[writing.CONTROLLER])  # first, as it marks an export
+    digests = {name: _digest(source) for name, source in copies.items() if name not in own}
+    write_whole(listed, "".join(f"{digest}\n" for digest in sorted({*copied, *digests.values()})))
+    for name, digest in digests.items():
+        if present.get(name) != digest:
+            shutil.copyfile(copies[name], folder / name)
+    for path, text in texts.items():
+        write_whole(folder / path, text)
 
 
 def _measured(folder: Path, policy: Policy, program: Program, progress: Progress) -> Json:
@@ -106,7 +103,7 @@ def _measured(folder: Path, policy: Policy, program: Program, progress: Progress
     flight = trying.simulated_flight(policy, COMPARED_S)
     progress("Counting cycles", None)
     start = {name: rows[: round(COUNTED_S * RATE_HZ)] for name, rows in flight.items()}
-    needs, mean_cycles = trying.counted_needs(folder, program, start, COUNTED_FRAMES)
+    needs, mean_cycles = trying.counted_needs(folder, start, program.frame_steps, COUNTED_FRAMES)
     if over := excesses(needs):
         raise InputError(
             f"{folder}: as your compiler builds it, it needs {'; and '.join(over)}. Do not fly it."

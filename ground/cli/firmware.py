@@ -62,11 +62,10 @@ def exported(result: Mapping[str, Any]) -> RenderableType:
             + " That is more than 1e-4." * (not measured["within_tolerance"])
         )
     elif result["rounded"]:
-        lines.append(
-            f"To fit, the weights of the {' and '.join(result['rounded'])} were rounded to 16 bits. --measure shows the effect."
-        )
+        rounded = " and ".join(result["rounded"])
+        lines.append(f"To fit, the {rounded}'s weights were rounded to 16 bits. --measure shows the effect.")
     lines += [
         f"Written to {result['out']}",
-        "Give that folder as --models, and an emulated Crazyflie flies this C. docs/firmware.md says how to flash it.",
+        "With that folder as --models, an emulated Crazyflie flies this C. To flash it: docs/firmware.md.",
     ]
     return Group(table, *(Text(printable(line), overflow="ignore", no_wrap=True) for line in lines))

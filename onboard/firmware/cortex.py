@@ -16,6 +16,7 @@ import capstone
 import unicorn
 from elftools.elf.elffile import ELFFile
 from unicorn import arm_const
+from unicorn.unicorn import Uc
 
 from ...rig.emulators.crazyflie_compiled import Surroundings, compile_with_stand_in
 
@@ -76,9 +77,7 @@ class _Cache(OrderedDict):
 
 class Cortex:
     def __init__(self, folder: Path) -> None:
-        self._processor = processor = unicorn.Uc(
-            unicorn.UC_ARCH_ARM, unicorn.UC_MODE_THUMB | unicorn.UC_MODE_MCLASS
-        )
+        self._processor = processor = Uc(unicorn.UC_ARCH_ARM, unicorn.UC_MODE_THUMB | unicorn.UC_MODE_MCLASS)
         processor.ctl_set_cpu_model(arm_const.UC_CPU_ARM_CORTEX_M4)
         for start in (FLASH_AT, RAM_AT):
             processor.mem_map(start, SPACE_BYTES)

@@ -97,7 +97,7 @@ class Flash:
             jumps = [self._list(each) for each in starts.T] if is_listed else starts[min(1, count - 1)]
             steps = rows[0, min(1, columns - 1)] - rows[0, 0]
             fields = (count, *steps, columns, out, *rows[0, 0], *jumps)
-            yield Instruction(operation, *map(int, fields), is_listed=is_listed)
+            yield Instruction._make((operation, *map(int, fields), is_listed))
             out += count * columns
 
     def _list(self, starts: IntArray) -> int:
@@ -177,7 +177,7 @@ def _alike_rows(pairs: IntArray, columns: int) -> IntArray:
 
 
 def _rectangles(pairs: IntArray) -> list[IntArray]:
-    """Cover any addresses: with evenly spaced rows or, if that takes more flash, with rows that are listed."""
+    """Cover any addresses: with evenly spaced rows or, if those take more flash, with listed ones."""
     even, left = [], pairs
     while len(left):
         fits = len(left) > 1 and np.abs(left[1] - left[0]).max() <= LONGEST_STEP

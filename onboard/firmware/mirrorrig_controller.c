@@ -23,7 +23,7 @@
 #define RAD_PER_DEG 0.017453293f
 #define GRAVITY_M_S2 9.80665f
 #define FULL_SCALE 65535.0f
-#define AIRBORNE_ABOVE_M 0.05f
+#define AIRBORNE_ABOVE_M 0.02f /* as in training */
 #define VOLTAGE_BLEND 0.01f /* the stabilizer's own filter */
 #define LOGGED_LATENT 32
 #define LATENT_HELD_TICKS 100 /* so that log blocks on timers of their own all see the same one */

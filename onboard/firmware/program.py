@@ -1,5 +1,6 @@
 """A policy and its adapter as one program for the vehicle, within its budgets or not at all."""
 
+import itertools
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -27,7 +28,7 @@ SENSED = {
     "motors_measured": 1,
 }
 LOGGED_LATENT = 32
-LONGEST_FRAME_S = 0.1
+FRAMES_S = (0.04, 0.1)  # preferred, and longest: each 10 ms adds up to 1% to the tracking error
 
 
 class Needs(NamedTuple):
@@ -46,7 +47,7 @@ FIXED = Needs(5_750, 600, 400, 3_000)
 _WORDS = ("bytes of flash", "bytes of RAM", "bytes of stack", "cycles in its longest tick")
 _SIGNAL_CYCLES = 50
 # The estimator needs the processor too, so the adapter takes as little of each tick as will do.
-_ADAPTER_CYCLES = (42_000, 56_000, 70_000, 78_000)
+_ADAPTER_CYCLES = range(10_000, 78_001, 2_000)
 
 
 @dataclass(frozen=True)
@@ -93,6 +94,11 @@ class Program:
     def latent_addresses(self) -> list[int]:
         source = self.latent_source
         return [at for name in source.card.latent for at in source.signals[name]] if source else []
+
+    @property
+    def frame_steps(self) -> int:
+        """In which every kind of tick comes up."""
+        return max(max(len(each.schedule.ticks), each.period_steps) for each in self.networks.values())
 
     @property
     def latent_period_s(self) -> float | None:
@@ -222,11 +228,14 @@ def _at_once(parts: list[list[Piece]]) -> Schedule:
 
 
 def _spread(parts: list[list[Piece]], card: Card) -> Schedule:
-    """Past the budget it goes on asking for more, so that the refusal has a true figure."""
-    period_ticks, periods = round(RATE_HZ / card.rate_hz), max(int(LONGEST_FRAME_S * card.rate_hz), 1)
-    least = cycles_of(_at_once(parts).instructions) // (period_ticks * periods)
-    allowances = [each for each in _ADAPTER_CYCLES if each >= least] or [least]
-    update, snapshot, commit, readout = parts
-    while not (schedule := spread(update, snapshot, commit, readout, period_ticks, allowances[0], periods)):
-        allowances = allowances[1:] or [round(1.1 * allowances[0])]
-    return schedule
+    period_ticks, (update, snapshot, commit, readout) = round(RATE_HZ / card.rate_hz), parts
+    whole_cycles = cycles_of(_at_once(parts).instructions)
+    frames = [max(int(frame_s * card.rate_hz), 1) for frame_s in FRAMES_S]
+    # Past the budget it goes on asking for more, so that the refusal has a true figure.
+    beyond = ((frames[-1], round(_ADAPTER_CYCLES[-1] * 1.1**more)) for more in itertools.count(1))
+    tries = (
+        spread(update, snapshot, commit, readout, period_ticks, cycles, periods)
+        for periods, cycles in itertools.chain(itertools.product(frames, _ADAPTER_CYCLES), beyond)
+        if cycles * periods * period_ticks >= whole_cycles
+    )
+    return next(filter(None, tries))

@@ -17,7 +17,7 @@ from ...models.quadrotor.population import INDOOR_SENSORS, indoor_air
 from ...models.quadrotor.vehicle_file import load_vehicle
 from ...rig.emulators.crazyflie_compiled import RATES, Compiled, Surroundings
 from ...rig.links.crazyflie_policy import POLICY
-from .program import SENSED, Needs, Program
+from .program import SENSED, Needs
 
 Flight = Mapping[str, FloatArray]  # each of `SENSED`, a row a step
 _HOVER_THRUST, _FULL_SCALE = 0.5, 65535
@@ -35,7 +35,7 @@ def simulated_flight(policy: Policy, duration_s: float, vehicle: str = "crazyfli
 
 
 def largest_differences(folder: Path, policy: Policy, flight: Flight) -> dict[str, float]:
-    """Between each network's outputs in C and in ONNX Runtime, over the flight. Each side keeps its own state."""
+    """Of each network's outputs, in C and in ONNX Runtime, over the flight. Each keeps its own state."""
     library, largest = Compiled(folder).library, {}
 
     def compared(name: str, network: Network) -> Running:
@@ -78,8 +78,8 @@ def surroundings_at(flight: Flight, step: int) -> Surroundings:
     return around
 
 
-def counted_needs(folder: Path, program: Program, flight: Flight, frames: int) -> tuple[Needs, float]:
-    """Fly through the flight, and count every tick of that many frames, spread over it.
+def counted_needs(folder: Path, flight: Flight, steps_at_once: int, times: int) -> tuple[Needs, float]:
+    """Fly through the flight, and count every tick of that many stretches, spread over it.
 
     Also returns the mean cycles of a tick.
     """
@@ -88,8 +88,7 @@ def counted_needs(folder: Path, program: Program, flight: Flight, frames: int) -
     cortex, steps, cycles = Cortex(folder), len(flight["gyro"]), []
     cortex.write("mode", ctypes.c_uint8(POLICY))
     cortex.write("hoverThrust", ctypes.c_float(_HOVER_THRUST))
-    frame = len(program.adapter.schedule.ticks) if program.adapter else program.policy.period_steps
-    counted = np.linspace(0, steps - frame, frames, dtype=int)[:, None] + np.arange(frame)
+    counted = np.linspace(0, steps - steps_at_once, times, dtype=int)[:, None] + np.arange(steps_at_once)
     for step in range(steps):
         cortex.write("surroundings", surroundings_at(flight, step))
         for tick in (2 * step, 2 * step + 1):

@@ -14,7 +14,7 @@ from .program import LOGGED_LATENT, SENSED, Program, offsets
 HERE = Path(__file__).parent
 SOURCES = ("src/mirrorrig_machine.c", "src/mirrorrig_networks.c", "src/mirrorrig_model.c")
 HEADERS = ("src/mirrorrig_machine.h", "src/mirrorrig_networks.h", "src/mirrorrig_model.h")
-COPIED = ".copied-networks"  # lists the files that an export put here, and that the next may replace
+COPIED = ".copied-networks"  # the SHA-256 of each that an export put here, and that the next may replace
 
 MAKEFILE = """\
 # Written by `mirrorrig export firmware`. CRAZYFLIE_BASE is your clone of crazyflie-firmware.
