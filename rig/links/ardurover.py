@@ -20,6 +20,7 @@ from .wheel_odometry import STANDSTILL, within_limits
 MANUAL, HOLD, LOITER, RTL, SMART_RTL, GUIDED = 0, 4, 5, 11, 12, 15
 SPEED_AND_YAW_RATE = 1511  # a mask's bits name what to ignore
 GUIDED_TIMEOUT_S = 3.0  # no parameter changes it
+SPEED_LOOP_LAG_S = 0.35  # with a wheel's, this covers the 0.3 to 0.45 s that its own simulator shows
 THROTTLE_LEFT, THROTTLE_RIGHT = 73, 74  # as functions of an output
 WHEEL_ENCODERS = 7  # as a source of the estimator
 ENCODERS = ("WENC", "WENC2")
@@ -108,6 +109,7 @@ class ArduRover(MavlinkVehicle):
             external_attitude=True,
             needs_external_attitude=True,
             run_on_s=GUIDED_TIMEOUT_S,
+            run_on_lag_s=SPEED_LOOP_LAG_S,
             top_speed_m_s=values["WP_SPEED"],
             braking_m_s2=braking_m_s2 if values["ATC_ACCEL_MAX"] > 0 else math.inf,
         )

@@ -18,6 +18,7 @@ from mirrorrig.rig.links.ardurover import GUIDED, HOLD, MANUAL
 from mirrorrig.rig.links.link import DriveSetpoint
 from mirrorrig.rig.links.room import Room
 from mirrorrig.rig.links.schemes import link_for
+from mirrorrig.rig.safety.wheels import Wheels
 
 both = pytest.mark.parametrize("kind", ["rover", "ardurover"])
 GUARD = """import sys
@@ -120,6 +121,14 @@ def test_angles_are_raw_and_speeds_follow_the_vehicle_file(kind):
         assert rig.odometry[:, 5].mean() == pytest.approx(
             0.05 if kind == "ardurover" else math.nan, abs=0.02, nan_ok=True
         )
+
+
+def test_the_run_on_that_is_checked_covers_what_ardurovers_own_simulator_drove():
+    with LinkBench("ardurover") as rig:
+        rig.link.open(with_mocap=False)
+        wheels = Wheels.of(load_rover("rover"), rig.link.abilities)
+    for speed_m_s, driven_m in {0.3: 1.08, 0.5: 1.81, 1.0: 3.80}.items():
+        assert driven_m < wheels.run_on_m(speed_m_s) < 1.1 * driven_m
 
 
 def test_serial_counters_wrap_and_half_a_line_is_dropped():
