@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-flights test-the-rest lint
+.PHONY: demo test test-flights test-the-rest lint benchmark
 
 demo: .venv/.runs
 	$(BIN)/mirrorrig demo
@@ -22,6 +22,10 @@ lint: .venv/.develops
 	$(BIN)/ruff format --check .
 	$(BIN)/pyright
 	$(BIN)/lint-imports --no-cache
+
+benchmark: .venv/.develops
+	$(BIN)/python -m pip install --quiet --editable ".[rotorpy]" crazyflow==0.4.0
+	$(BIN)/python benchmarks/everything.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
