@@ -30,6 +30,12 @@ MISPLACED_M, MISPLACED_RAD = 0.75, 0.25  # a landmark's median miss
 LONG_OUTAGE_S = 10.0
 
 
+def steering_observer(run: Run) -> str | None:
+    """None if the run was imported, or driven in open loop."""
+    shape = ((run.attributes.get("trial") or {}).get("reference") or {}).get("shape")
+    return None if shape == "excitation" else run.attributes.get("observer")
+
+
 def odometry_faults(model: OdometryModel) -> list[Value]:
     """With 90% intervals. The delay includes the lag, and has none."""
     values = [
@@ -80,7 +86,7 @@ def _sighting_findings(recording: Recording, drive: RecordedDrive) -> Iterator[F
     misses = sighting_misses(drive)
     if not misses.shape[1]:
         return
-    seen = np.isfinite(misses).all(axis=2)
+    seen = np.isfinite(misses[..., 0] + misses[..., 1])
     misplaced = [
         int(name)
         for index, name in enumerate(recording.streams["sightings"]["landmark_id"])

@@ -15,12 +15,11 @@ from ..logs.store.disk import FolderLock
 from ..models.core.errors import InputError
 from ..models.core.files import write_whole
 from ..models.core.toml_files import describe_invalid, find_file, plain_key, read_toml
-from ..models.quadrotor.vehicle_file import BUNDLED, PARAMETER_OF_KEY, Vehicle
+from ..models.core.vehicle_files import VehicleFile
 from .result import Calibration, Value
 
 DIGITS = 6
 BYTE_ORDER_MARK = "\ufeff"
-COMPONENTS = {"effectiveness": 4, "airspeed_moment_n_s": 2}  # the other lists have three
 
 
 @dataclass(frozen=True)
@@ -29,33 +28,39 @@ class Destination:
 
     original: Path | None
     target: Path
+    kind: type[VehicleFile]
 
     @classmethod
     def find(
-        cls, vehicle: Path | str, save_as: Path | str | None, emulated: bool, may_start: bool = False
+        cls,
+        vehicle: Path | str,
+        save_as: Path | str | None,
+        emulated: bool,
+        may_start: bool,
+        kind: type[VehicleFile],
     ) -> "Destination | None":
         """Check both files. None means that an emulated result has no file that it may change."""
         named = Path(vehicle).expanduser()
         if may_start and named.suffix.lower() == ".toml" and not named.exists():
-            return cls(None, _writable(Path(save_as or named).expanduser()))
-        original = target = find_file(vehicle, BUNDLED, "vehicle")
+            return cls(None, _writable(Path(save_as or named).expanduser()), kind)
+        original = target = find_file(vehicle, kind.BUNDLED, "vehicle")
         if save_as is not None:
             target = Path(save_as).expanduser()
             if target.suffix.lower() != ".toml":
                 raise InputError(f"{target}: a vehicle file is TOML. Give --save-as a name ending in .toml.")
             if target.exists() and not target.samefile(original):
                 raise InputError(f"{target}: already there. To update it, give it as --vehicle.")
-        elif original.resolve().parent == BUNDLED.resolve():
+        elif original.resolve().parent == kind.BUNDLED.resolve():
             target = Path(f"{original.stem}{'-emulated' * emulated}.toml")
             original = target if target.exists() else original  # the copy from an earlier calibration
-        is_emulated = bool(read_toml(original, Vehicle).emulated)
+        is_emulated = bool(read_toml(original, kind).emulated)
         if is_emulated and not emulated:
             raise InputError(f"{original}: describes an emulated vehicle. Give the real one's file.")
         if emulated and not is_emulated and target.exists():
             return None
-        if target.resolve().parent == BUNDLED.resolve():
+        if target.resolve().parent == kind.BUNDLED.resolve():
             raise InputError(f"{target}: bundled vehicles never change. Give --save-as another folder.")
-        return cls(original, _writable(target))
+        return cls(original, _writable(target), kind)
 
     def record(self, result: Calibration) -> list[str]:
         """Set the measured keys and add to the history. Returns notes on what could not be set yet."""
@@ -65,14 +70,16 @@ class Destination:
             with FolderLock(path.parent):
                 # Another calibration may have made the file since it was looked for.
                 original = path if path.exists() else self.original
-                before = read_toml(original, Vehicle) if original else None
-                text, notes = _updated(original.read_bytes().decode() if original else "", before, result)
+                before = read_toml(original, self.kind) if original else None
+                text, notes = _updated(
+                    original.read_bytes().decode() if original else "", self.kind, before, result
+                )
                 write_whole(path, text)
         except OSError as error:
             raise InputError(f"{self.target}: {error.strerror}. Give --save-as another place.") from None
         except ValidationError as error:
             found = ", ".join(
-                f"{each.key} = {each.value:.4g}" for each in result.values if each.key in PARAMETER_OF_KEY
+                f"{each.key} = {each.value:.4g}" for each in result.values if each.key in self.kind.MODEL_KEYS
             )
             raise InputError(
                 f"{self.target}: left as it was, since {found} would make it invalid: "
@@ -92,12 +99,16 @@ def _rounded(number: float) -> float:
     return float(f"{number:.{DIGITS}g}")
 
 
-def _updated(text: str, before: Vehicle | None, result: Calibration) -> tuple[str, list[str]]:
+def _updated(
+    text: str, kind: type[VehicleFile], before: VehicleFile | None, result: Calibration
+) -> tuple[str, list[str]]:
     line_end = next((end for end in ("\r\n", "\r") if end in text), "\n")
     plain = re.sub(r"\r\n?", "\n", text.removeprefix(BYTE_ORDER_MARK))
     document = tomlkit.parse(plain + "\n" * (plain[-1:] not in ("", "\n")))
     spelling = {plain_key(key): key for key in document}
-    settings, waiting = _settings(before, result)
+    settings, waiting = _settings(kind, before, result)
+    if before is None:
+        settings = {"platform": kind.PLATFORM} | settings
     if result.emulated and not (before and before.emulated):
         settings["emulated"] = True
         if before and before.name:  # or its runs would be filed with the real vehicle's
@@ -116,14 +127,16 @@ def _updated(text: str, before: Vehicle | None, result: Calibration) -> tuple[st
         history.append(_entry(value, result, before, value.key in waiting))
     # tomlkit leaves no blank line before an entry that it appends.
     updated = re.sub(r"(?<!\n)\n(?=\[\[calibrations]]\nkey)", "\n\n", document.as_string())
-    Vehicle.model_validate(tomllib.loads(updated))
+    kind.model_validate(tomllib.loads(updated))
     mark = BYTE_ORDER_MARK * text.startswith(BYTE_ORDER_MARK)
     return mark + updated.replace("\n", line_end), list(waiting.values())
 
 
-def _settings(before: Vehicle | None, result: Calibration) -> tuple[dict[str, Any], dict[str, str]]:
+def _settings(
+    kind: type[VehicleFile], before: VehicleFile | None, result: Calibration
+) -> tuple[dict[str, Any], dict[str, str]]:
     """The keys to set, and for each list that must wait for its other components, the reason."""
-    ours = [each for each in result.values if each.key in PARAMETER_OF_KEY]
+    ours = [each for each in result.values if each.key in kind.MODEL_KEYS]
     settings: dict[str, Any] = {each.key: _rounded(each.value) for each in ours if each.index is None}
     waiting = {}
     for key in dict.fromkeys(each.key for each in ours if each.index is not None):
@@ -132,9 +145,11 @@ def _settings(before: Vehicle | None, result: Calibration) -> tuple[dict[str, An
             if entry.key == key:  # an entry that was set took all the waiting ones with it
                 measured = measured | {entry.index: entry.value} if entry.waiting else {}
         measured |= {each.index: _rounded(each.value) for each in ours if each.key == key}
-        count = COMPONENTS.get(key, 3)
+        count = kind.MODEL_KEYS[key]
         whole = [measured.get(index, before.value(key, index) if before else None) for index in range(count)]
-        if len(measured) == count or (before and _is_valid(before.model_dump() | settings | {key: whole})):
+        if len(measured) == count or (
+            before and _is_valid(kind, before.model_dump() | settings | {key: whole})
+        ):
             settings[key] = whole
         else:
             cause = "has none" if None in whole else "has others that this one does not fit"
@@ -145,16 +160,16 @@ def _settings(before: Vehicle | None, result: Calibration) -> tuple[dict[str, An
     return settings, waiting
 
 
-def _is_valid(table: dict[str, Any]) -> bool:
+def _is_valid(kind: type[VehicleFile], table: dict[str, Any]) -> bool:
     try:
-        Vehicle.model_validate(table)
+        kind.model_validate(table)
     except ValidationError:
         return False
     return True
 
 
-def _entry(value: Value, result: Calibration, before: Vehicle | None, waiting: bool) -> dict[str, Any]:
-    sets_key = before is not None and value.key in PARAMETER_OF_KEY
+def _entry(value: Value, result: Calibration, before: VehicleFile | None, waiting: bool) -> dict[str, Any]:
+    sets_key = before is not None and value.key in before.MODEL_KEYS
     entry = {
         "key": value.key,
         "index": value.index,

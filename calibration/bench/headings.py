@@ -10,6 +10,8 @@ from ...logs import units
 
 SPEED = units.RATE | {"krpm": 1000 * units.RATE["rpm"], "Hz": 2 * math.pi}
 COMMAND_RANGES = {"us": (1000.0, 2000.0), "%": (0.0, 100.0)}
+TICKS = ("ticks", "counts", "pulses")
+TRACKERS = "mocap|true|truth|gt|vicon|optitrack|qualisys"
 SPELLINGS = {
     **dict.fromkeys(("sec", "secs", "second", "seconds"), "s"),
     **dict.fromkeys(("μs", "usec", "micros", "microseconds"), "us"),
@@ -25,6 +27,8 @@ SPELLINGS = {
     "rad/sec": "rad/s",
     "rps": "rev/s",
     "lbs": "lb",
+    "tick": "ticks",
+    "count": "counts",
 }
 # Words that make a column something else: "Thrust efficiency", "Target speed".
 OTHER_QUANTITY = re.compile(
@@ -77,12 +81,34 @@ def in_brackets(heading: str) -> list[str]:
     return re.findall(r"[(\[{]([^)\]}]*)[)\]}]", unicodedata.normalize("NFKC", heading))
 
 
+def names_a_unit(heading: str) -> bool:
+    return bool(in_brackets(heading) or SCALED.search(_spaced(heading)))
+
+
 def _spaced(heading: str) -> str:
     return re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", unicodedata.normalize("NFKC", heading)).casefold()
 
 
 def _squeezed(unit: str) -> str:
     return re.sub(r"[\s·⋅•*×._^−-]", "", unicodedata.normalize("NFKC", unit).casefold())
+
+
+def _wheel(side: str) -> Role:
+    """A tick's size is the vehicle's to say."""
+    letter, part = side[0], "(wheel|enc|ticks)"
+    named = rf"^(?!.*(cmd|command|pwm|current)).*\b({side}|{letter}|{letter}{part}|{part}{letter})"
+    ticks = dict.fromkeys((*TICKS, *(f"{each}/s" for each in TICKS)), 1.0)
+    counted = f"(?=.*(tick|count|pulse|enc|angle|pos)){named}"
+    return Role((counted, named), ticks | units.ANGLE | {"rev": 2 * math.pi} | units.RATE)
+
+
+def _of_the_truth(name: str, sizes: Mapping[str, float]) -> Role:
+    """Motion capture's column beats a plain one, and odometry's own estimate never counts."""
+    tracked = f"(?=.*\\b({TRACKERS})\\b)^.*\\b({name})(?! (rate|dot|vel))"
+    return Role(
+        (tracked, f"^((pos|position|pose|orientation|quat) )*({name})(?! (rate|dot|vel|odom|est|acc|gyr))"),
+        sizes,
+    )
 
 
 ROLES = {
@@ -106,5 +132,13 @@ ROLES = {
             "angle|roll|pitch|yaw|theta",
         ),
         units.ANGLE | units.RATE,
+    ),
+    **{side: _wheel(side) for side in ("left", "right")},
+    **{axis: _of_the_truth(f"{axis}|p{axis}", units.BENCH_LENGTH) for axis in "xy"},
+    "heading": _of_the_truth("heading|yaw|theta|θ|psi|ψ|th", units.ANGLE),
+    **{f"q{part}": _of_the_truth(f"q ?{part}", {}) for part in "wxyz"},
+    "gyro": Role(
+        ("(gyro?|gyroscope|g|w|omega|angular velocity) ?z|yaw rate", "(gyro?|gyroscope)(?! [xy]\\b)"),
+        units.RATE,
     ),
 }

@@ -16,7 +16,7 @@ from ...logs.importers.wording import counted, listed
 from ...logs.units import listed_units
 from ...models.core.arrays import FloatArray
 from ...models.core.errors import InputError
-from .headings import ROLES
+from .headings import ROLES, names_a_unit
 
 LARGEST_FILE_BYTES = 200_000_000
 LARGEST_NUMBER = 1e30  # beyond it, a logger's mark for no reading
@@ -149,6 +149,13 @@ class BenchTable:
         """As the user, the heading or a row of units under it says."""
         below = self._unit_row[place].strip("()[] ") if place < len(self._unit_row) else ""
         return self._units.get(role) or ROLES[role].unit_in(self.name(place)) or ROLES[role].unit_named(below)
+
+    def has_unknown_unit(self, place: int) -> bool:
+        """Whether a heading with none of its role's units still has one, so that SI cannot be assumed."""
+        return names_a_unit(self.name(place))
+
+    def assume(self, role: str, unit: str) -> None:
+        self._units[role] = unit
 
     def in_si(self, role: str, place: int) -> FloatArray:
         if (unit := self.unit(role, place)) is None:

@@ -9,6 +9,8 @@ import numpy as np
 from ...calibration.result import Calibration, Residuals
 from ...calibration.vehicle_update import Destination
 from ...models.core.errors import InputError
+from ...models.core.vehicle_files import VehicleFile
+from ...models.quadrotor.vehicle_file import Vehicle
 from ..reports.calibration_page import render_calibration
 from ..reports.charts import numbers
 from .arguments import Json, PathLike
@@ -24,13 +26,14 @@ def check_destinations(
     out: PathLike | None,
     emulated: bool = False,
     may_start: bool = False,
+    kind: type[VehicleFile] = Vehicle,
 ) -> Destination | None:
     """Refuse a bad vehicle file or output path. Call it before work that is slow or turns motors."""
     if out is not None:
         checked_target(out)
     if vehicle is None and save_as is not None:
         raise InputError("--save-as writes a copy of a vehicle file. Give that file as --vehicle.")
-    return None if vehicle is None else Destination.find(vehicle, save_as, emulated, may_start)
+    return None if vehicle is None else Destination.find(vehicle, save_as, emulated, may_start, kind)
 
 
 def finish_calibration(
@@ -40,13 +43,14 @@ def finish_calibration(
     save_as: PathLike | None = None,
     out: PathLike | None = None,
     may_start: bool = False,
+    kind: type[VehicleFile] = Vehicle,
 ) -> Json:
     """Write the plot, update the vehicle file, and return what `--json` prints.
 
     With `may_start`, `vehicle` may name a file that is not there yet.
     """
     destination = check_destinations(
-        vehicle=vehicle, save_as=save_as, out=out, emulated=result.emulated, may_start=may_start
+        vehicle=vehicle, save_as=save_as, out=out, emulated=result.emulated, may_start=may_start, kind=kind
     )
     values = [
         dataclasses.asdict(each) | {name: float(getattr(each, name)) for name in ("value", "low", "high")}

@@ -27,7 +27,7 @@ class Rover(VehicleFile):
 
     PLATFORM = "rover"
     BUNDLED = BUNDLED
-    MODEL_KEYS = {"wheel_radius_m": 2, "track_width_m": 1, "gyro_bias_rad_s": 1}  # noqa: RUF012
+    MODEL_KEYS = {"wheel_radius_m": 2, "track_width_m": 1, "ticks_per_turn": 1, "gyro_bias_rad_s": 1}  # noqa: RUF012
 
     wheel_radius_m: Radii  # left, right
     track_width_m: Number = Field(ge=0.03, le=3)
