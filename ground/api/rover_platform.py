@@ -27,7 +27,7 @@ from .flight import Settings
 from .open_run import CannotAnalyzeError, Plan, Platform
 from .publishing import Outputs
 from .rover_run import READ_STREAMS, RoverRun
-from .rover_runs import are_one, built_in_observers, rank_opened, score_run
+from .rover_runs import built_in_observers, rank_opened, score_run
 from .tracking import tracking_error
 
 
@@ -44,7 +44,7 @@ class RoverPlatform(Platform[RoverRun]):
         return drive_log(store.read(mirror["parent"], READ_STREAMS).recording)
 
     def are_one(self, one: RoverRun, other: RoverRun) -> bool:
-        return are_one(one, other)
+        return one.repeats(other)
 
     def ensembles(self, opened: RoverRun) -> Sequence[str]:
         return ENSEMBLES

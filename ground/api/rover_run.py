@@ -13,7 +13,7 @@ from ...models.core.signals import Recording, Signal, Stream
 from ...models.ensemble.driving.drive_log import DriveLog, drive_log
 from ...models.ensemble.driving.observer_scores import Told, choose_noise
 from ...models.ensemble.driving.odometry_fit import Evidence
-from ...models.ensemble.driving.recorded import RecordedDrive, recorded_drive
+from ...models.ensemble.driving.recorded import RecordedDrive, has_truth, recorded_drive
 from ...models.rover.observer import Observer
 from ...models.rover.vehicle_file import Rover
 from .arguments import Json
@@ -25,6 +25,8 @@ from .open_run import OpenRun, recorded_id
 METHOD_REVISION = 1
 READ_STREAMS = ("odometry", "drive", "sightings", "mocap", "state", "reference", "events")
 NOISE_KEYS = ("speed", "turn_rate", "range", "bearing")
+SAME_PLACE_DIGITS = 4
+SHARED_PLACES = 0.3  # of the shorter drive's, for it to be a copy
 ROVERS_ALONE = "this works on a rover's alone. `mirrorrig runs platform:rover` lists those."
 
 
@@ -70,6 +72,21 @@ class RoverRun(OpenRun):
         with self.explaining():
             variance = self.run.attributes.get("start_variance")
             return recorded_drive(self.run.recording, tuple(variance) if variance else None)
+
+    @cached_property
+    def places(self) -> np.ndarray:
+        """Where motion capture saw it, as complex numbers."""
+        mocap = (
+            self.run.recording.streams["mocap"]["position"]
+            if has_truth(self.run.recording)
+            else np.empty((0, 3))
+        )
+        return np.unique(mocap[:, :2].round(SAME_PLACE_DIGITS) @ np.array([1, 1j]))
+
+    def repeats(self, other: "RoverRun") -> bool:
+        """Two drives of one path never pass through the very same places, to a tenth of a millimetre."""
+        shared = np.intersect1d(self.places, other.places, assume_unique=True)
+        return len(shared) > SHARED_PLACES * min(len(self.places), len(other.places))
 
     def told(self, chooser: Observer, others: Sequence["RoverRun"]) -> tuple[Told, str]:
         """The noise to tell an observer here, and in words where that is from."""

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ...calibration.drive_faults import steering_observer
 from ...logs.store import Run, run_id
 from ...models.core.errors import InputError
 from ...models.core.progress import Progress
@@ -23,9 +24,7 @@ from .publishing import Outputs
 from .rover_run import RoverRun
 from .tracking import tracking_error
 
-SAME_PLACE_DIGITS = 4  # 0.1 mm
 LOSING_ITS_WAY = (Fault.NEAR_FENCE, Fault.RUN_ON, Fault.FAR_OUTSIDE, Fault.BAD_ESTIMATE, Fault.BAD_OUTPUT)
-SHARED_PLACES = 0.3  # of the places in a drive's path, for it to be a copy
 
 
 def rank_on_runs(
@@ -67,7 +66,7 @@ def rank_opened(
         except CannotAnalyzeError as error:
             left_out.append(str(error))
             continue
-        if original := next((each for each in usable if are_one(each, opened)), None):
+        if original := next((each for each in usable if opened.repeats(each)), None):
             left_out.append(f"{opened.run.id}: it holds the same drive as {original.run.id}.")
         else:
             usable.append(opened)
@@ -117,17 +116,6 @@ def score_run(
     return Scored(opened.run.id, _nature(opened), drive, scores, unsuited, noise, source)
 
 
-def are_one(one: RoverRun, other: RoverRun) -> bool:
-    """Two drives of one path never pass through the very same poses, to a tenth of a millimetre."""
-    if not all(each.run.recording.has("mocap", "position") for each in (one, other)):
-        return False
-    places = [
-        np.unique(each.run.recording.streams["mocap"]["position"][:, :2].round(SAME_PLACE_DIGITS) @ [1, 1j])
-        for each in (one, other)
-    ]
-    return len(np.intersect1d(*places)) > SHARED_PLACES * min(map(len, places))
-
-
 def _nature(opened: RoverRun) -> str:
     return "real" if opened.is_real else "emulated"
 
@@ -140,9 +128,8 @@ def _rig(opened: RoverRun) -> tuple[str, str | None]:
 
 def _steered(run: Run, observers: dict[str, Observer], left_out: list[str]) -> Steered | None:
     attributes, trial = run.attributes, dict(run.attributes.get("trial") or {})
-    if not attributes.get("observer") or (trial.get("reference") or {}).get("shape") == "excitation":
+    if not (steering := steering_observer(run)):
         return None
-    steering = str(attributes["observer"])
     file, _, class_name = steering.rpartition(":") if ".py:" in steering else (steering, "", "")
     spellings = {each.casefold() for each in (steering, class_name, Path(file).stem)}
     name = next((each for each in observers if each.casefold() in spellings), None)

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...calibration.drive_faults import steering_observer
 from ...calibration.flight.findings import Finding, figure
 from ...calibration.result import Value
 from ...logs.store import Run
@@ -68,12 +69,9 @@ def _in_words(
     tracked: Mapping[str, Any],
 ) -> list[str]:
     said = [f"Read as {vehicle.name}." if vehicle else "A rover with no vehicle file."]
-    if (error_m := tracked["position_rmse_m"]) is not None and run.attributes.get("observer"):
+    if (error_m := tracked["position_rmse_m"]) is not None and (observer := steering_observer(run)):
         against = "" if tracked["scored_against"] == "mocap" else ", by its own estimate"
-        said.append(
-            f"Steered by {run.attributes['observer']}, it kept {figure(100 * error_m)} cm RMS "
-            f"from the path{against}."
-        )
+        said.append(f"Steered by {observer}, it kept {figure(100 * error_m)} cm RMS from the path{against}.")
     if by_key := {each.key: each.value for each in faults}:
         said.append(
             f"It covers {by_key['speed_gain']:.0%} of the distance that its odometry gives, and turns "

@@ -86,7 +86,9 @@ def read_rows(path: Path, kind: str, may_be_empty: bool = False) -> Rows:
     ]
     # Commas part the cells, unless something else does. Then they are decimal marks.
     sample = [line for _, line in numbered[:SAMPLED_ROWS]]
-    by_commas = 2 * sum(len(line.replace(", ", ",").split()) < len(names) for line in sample) > len(sample)
+    by_commas = 2 * sum(len(re.sub(r"\s*,\s*", ",", line).split()) < len(names) for line in sample) > len(
+        sample
+    )
     split = [(number, (line.replace(",", " ") if by_commas else line).split()) for number, line in numbered]
     whole = [(number, cells) for number, cells in split if len(cells) == len(names)]
     lines = [number for number, _ in whole]

@@ -24,6 +24,7 @@ from .wording import counted, listed
 
 FORMAT = "mrclam"
 ROBOTS = 5  # the first subjects; the rest are landmarks
+FEW_UNKNOWN = 10
 LONGEST_S = 6 * 3600.0
 FASTEST_M_S, FASTEST_RAD_S, FARTHEST_M = 20.0, 20.0, 1000.0
 LARGEST_ANGLE_RAD = 2 * np.pi + 0.01
@@ -161,6 +162,11 @@ def _sightings(files: dict[str, Path], rows: FloatArray, notes: list[str]) -> tu
     ids = np.array(sorted(places))
     subjects = np.array([by_barcode[code][0] if code in by_barcode else np.nan for code in rows[:, 1]])
     is_landmark, is_unknown = np.isin(subjects, ids), np.isnan(subjects)
+    if is_unknown.sum() > max(len(rows) / 2, FEW_UNKNOWN):
+        raise InputError(
+            f"{files['Barcodes'].name} lacks the barcodes of {is_unknown.sum()} of {len(rows)} sightings. "
+            "Take it from the same dataset, with the subject before the barcode."
+        )
     is_robot = ~is_landmark & (subjects <= ROBOTS)
     is_possible = (rows[:, 2] >= 0) & (rows[:, 2] <= FARTHEST_M)
     is_first = np.zeros(len(rows), bool)

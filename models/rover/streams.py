@@ -58,7 +58,7 @@ def in_space(flat: FloatArray) -> FloatArray:
 
 
 def attitude_of(heading_rad: ArrayLike) -> FloatArray:
-    half = np.asarray(heading_rad, np.float64) / 2
+    half = np.asarray(heading_rad) / 2
     return np.stack([np.cos(half), 0 * half, 0 * half, np.sin(half)], axis=-1)
 
 

@@ -123,10 +123,8 @@ def _drive(
     def summed(first: IntArray, last: IntArray) -> tuple[FloatArray, FloatArray]:
         """Each member's forward, leftward and turn without noise, and the size of its noise."""
         sums = inputs.between(first, last, model.delay_ticks, model.lag_s)
-        moved = sums[..., None, None, :3] * gains
-        return moved[..., 0] + moved[..., 1] + moved[..., 2], mean_loudness(sums, model.loudness)[
-            ..., None, :
-        ] * factors
+        moved = sum(sums[..., column, None, None] * gains[..., column] for column in range(3))
+        return np.asarray(moved), mean_loudness(sums, model.loudness)[..., None, :] * factors
 
     # A window's noise depends on where it starts, and not on the other windows.
     rngs = (np.random.default_rng([ensemble.seed, start]) for start in starts.tolist())
@@ -138,14 +136,16 @@ def _drive(
     moved, loud = summed(starts[:, None], starts[:, None] + edges[1:])
     moved += loud * (a * offset + b * walked + c * drift * lead_s)
 
-    steps = np.diff(moved, axis=1, prepend=0)
-    heading = heading_of(log.state[starts, ATTITUDE])[:, None, None] + moved[..., 2]
+    moved = moved.astype(np.float32)  # its sines are several times faster
+    steps = np.diff(moved, axis=1, prepend=np.float32(0))
+    heading = heading_of(log.state[starts, ATTITUDE]).astype(np.float32)[:, None, None] + moved[..., 2]
     places = np.cumsum(_in_world(steps, heading), axis=1)
     stored = np.searchsorted(edges, leads) - 1
     places, heading, ends = places[:, stored], heading[:, stored], starts[:, None] + leads
 
     lately, loud = summed(ends - RATE_TICKS, ends)
     lately += loud * jitter * model.rate_noise * RATE_TICKS * TICK_S
+    lately = lately.astype(np.float32)
     rates = np.concatenate([_in_world(lately, heading), lately[..., 2:]], axis=-1) * TICK_HZ / RATE_TICKS
     return states_of(np.concatenate([places, heading[..., None]], axis=-1), rates)
 

@@ -20,7 +20,7 @@ SPEED, TURN_RATE, CONSTANT = range(3)  # and its columns
 LAG_REACH = 6  # time constants, after which a lag has died away
 AS_LOGGED = np.array([[1.0, 0, 0], [0, 0, 0], [0, 1, 0]])
 # What is usual for small rovers, as one standard deviation of G.
-USUAL_SPREAD = np.array([[0.12, 0.03, 0.002], [0.03, 0.03, 0.002], [0.08, 0.12, 0.06]])
+USUAL_SPREAD = np.array([[0.12, 0.03, 1e-4], [0.03, 0.03, 1e-4], [0.08, 0.12, 0.06]])
 USUAL_STRAYING = np.array([[0.002, 0.01, 0.01], [0.002, 0.004, 0.004], [0.01, 0.02, 0.02]]) ** 2
 USUAL_RATE_NOISE = np.array([0.025, 0.015, 0.07])
 
