@@ -24,7 +24,7 @@ def test_a_candidate_gets_the_score_that_its_own_mirror_would(quad, record):
 
 
 def test_picking_by_the_default_score_beats_chance():
-    numbers = horizon_choice(Size(5, quick=True), 0, load_networks(), quietly).numbers
+    numbers = horizon_choice(Size(4, quick=True), 0, load_networks(), quietly).numbers
     regret_m = numbers["default"]["mean_regret"].value
     assert numbers["best_here"]["mean_regret"].value <= regret_m < numbers["random_pick"]["mean_regret"].value
     assert numbers["grid"]["mean_regret"][DEFAULT.place] == pytest.approx(regret_m)

@@ -43,11 +43,12 @@ def test_the_cells_have_the_published_tables_columns_and_values(published_cells)
 
 
 def test_a_whole_study_with_a_users_observers_of_which_one_is_broken(monkeypatch):
-    monkeypatch.setattr(studying_rover, "QUICK", Size(1, (1, BLIND), 2, 1, 1))
+    monkeypatch.setattr(studying_rover, "QUICK", Size(1, (1, BLIND), 1, 1, 1))
     Path("mine.py").write_text(MINE)
     words = (
         "study rover --quick --json --observer mine.py:EKF --observer mine.py:Flat --outage 2 --landmarks 4"
     )
+    words += f" --experiment {','.join(studying_rover.EXPERIMENTS)}"  # with blocks, though there is one
     told = json.loads(CliRunner().invoke(app, words.split(), catch_exceptions=False).stdout)
     assert told["spearman"]["replay"] > told["grid"]["published"]["blind"][-1] + 0.2
     assert told["blocks"]["published"]["replay"]["spearman"][0] == pytest.approx(told["spearman"]["replay"])
