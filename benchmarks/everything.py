@@ -2,8 +2,8 @@
 
     python benchmarks/everything.py [FEATURE_OR_SCRIPT ...] [--no-cold]
 
-Times are on the wall, each in a new copy of the inputs. `Cold` is the command with nothing compiled. `Library` is
-a second call in one process. `Station` is the background job that the station's key starts, up to its answer.
+Times are on the wall, each in a new copy of the inputs. `Cold` is the command with nothing compiled.
+`Library` is a second call in one process. `Station` is the background job that the station's key starts.
 """
 
 import argparse

@@ -44,7 +44,7 @@ def write_sweep(path: Path, rows: int) -> None:
 
 
 def write_all(folder: Path) -> None:
-    """For each size: `flight.csv`, `sweep.csv`, and a store with the runs `flight`, its mirror and `drive`."""
+    """For each size: `flight.csv`, `sweep.csv`, and a store with `flight`, its mirror and `drive`."""
     for size, lasts_s in LASTS_S.items():
         (here := folder / size).mkdir(parents=True)
         write_flight(here / "flight.csv", lasts_s)

@@ -1,4 +1,4 @@
-"""Wall time and peak memory of a child process. A child's peak starts from its parent's, so this stays light."""
+"""Wall time and peak memory of a child process. Its peak starts from its parent's, so import little."""
 
 import os
 import subprocess
