@@ -17,6 +17,16 @@ from .output import printable, refusing_bad_input
 
 CONFIRMATION = "off"
 SLIPS_SAID_EVERY_S = 5.0
+SLIPS = {
+    "restart": "The autopilot has restarted, so the vehicle is back where it began.",
+    "lost_contact": "The autopilot is gone. The vehicle waits for it.",
+    "skipped_frames": "The autopilot skipped frames.",
+    "repeated_frames": "The autopilot waited a second for a reply, and asked again.",
+    "fell_behind": "The simulation has fallen a second behind the clock. Close other programs.",
+    "malformed_packets": "Something sends what is not in the autopilot's protocol. Check the ports.",
+    "packets_from_another_autopilot": "A second autopilot sends to this port, and is ignored. End it.",
+    "no_simulator": "What sends MAVLink to this plant is no SITL build, so no link gets through to it.",
+}
 
 
 def hil(
@@ -64,7 +74,7 @@ def hil(
     def slipped(kind: str, _: int) -> None:
         if kind not in said_s or time.monotonic() - said_s[kind] > SLIPS_SAID_EVERY_S:
             said_s[kind] = time.monotonic()
-            print(f"Out of step with the autopilot: {kind.replace('_', ' ')}.", file=sys.stderr, flush=True)
+            print(SLIPS[kind], file=sys.stderr, flush=True)
 
     with refusing_bad_input():
         result = api.hil(
@@ -114,28 +124,21 @@ def _instructions(told: dict, vehicle: str | None, parameters: Path | None) -> l
         lines.append(
             "That flight is unlike any that the decoder was trained on, so the member may be far off."
         )
+    is_rover = told["platform"] == "rover"
     if told["autopilot"] == "ardupilot":
-        program = "ardurover" if told["platform"] == "rover" else "arducopter"
-        start = [
-            program,
-            "--model",
-            "JSON",
-            "--sim-address",
-            told["host"],
-            "--sim-port-out",
-            str(told["port"]),
-        ]
-        start += ["--serial0", f"udpclient:{told['host']}:{told['mavlink_port']}"]
-        start += ["--wipe", "--defaults", str(parameters.absolute())] if parameters else []
-        lines.append(f"Start SITL: {shlex.join(start)}")
-    elif not told["board"]:
+        host = told["host"].replace("0.0.0.0", "THIS_COMPUTER")
+        defaults = f" --defaults {shlex.quote(str(parameters.absolute()))}" if parameters else ""
         lines.append(
-            f"Start SITL, for TCP {told['port']} and UDP {told['mavlink_port']}: make px4_sitl none_iris"
+            f"Start SITL, in an empty folder: ardu{'rover' if is_rover else 'copter'} --model JSON "
+            f"--sim-address {host} --sim-port-out {told['port']} "
+            f"--serial0 udpclient:{host}:{told['mavlink_port']}{defaults}"
         )
-    fly = ["mirrorrig", "fly", "--link", told["link"], "--set-parameters"]
-    fly[2:2] = ["hover" if told["platform"] == "quadrotor" else "TRIAL"]
+    elif not told["board"]:
+        ports = f"TCP {told['port']} and UDP {told['mavlink_port']}"
+        lines.append(f"Start SITL, for {ports}: make px4_sitl none_iris")
+    fly = ["fly", "lemniscate" if is_rover else "hover", "--link", told["link"], "--set-parameters"]
     fly += ["--vehicle", vehicle or told["vehicle"]] if vehicle or not told["run"] else []
-    return [*lines, f"Then: {shlex.join(fly)}"]
+    return [*lines, f"Once it has a position: mirrorrig {shlex.join(fly)}"]
 
 
 def register(app: Typer) -> None:

@@ -70,7 +70,7 @@ class Assembly(contextlib.ExitStack):
 
     def _contact(self, peer: Px4Sitl | ArduPilotSitl, port: int, marker: str) -> SitlContact:
         host, simulator_port = peer.socket.getsockname()
-        contact = self._owned(SitlContact((host, port), marker, self._clock))
+        contact = self._owned(SitlContact((host, port), marker, self._clock, peer.slips))
         self.addresses |= {"host": host, "port": simulator_port}
         self.addresses["mavlink_port"] = contact.port.socket.getsockname()[1]
         return contact

@@ -7,10 +7,12 @@ from ...models.core.clock import Clock
 from ..emulators.wire import Address
 from ..links.mavlink_channel import Channel
 from ..links.mavlink_messages import Message, parameter_value
+from .pace import Slips
 from .sockets import OneSenderPort
 
 ASK_EVERY_S = 0.25
 FORGOTTEN_AFTER_S = 3.0
+TRIES = 3  # before a sender is reported, since one that is starting up does not answer either
 
 
 class Contact(Protocol):
@@ -36,11 +38,12 @@ class SitlContact:
     A router could bring a real vehicle to this port, and through us it would pass for an emulated one.
     """
 
-    def __init__(self, address: Address, marker: str, clock: Clock) -> None:
+    def __init__(self, address: Address, marker: str, clock: Clock, slips: Slips) -> None:
         self.port, self._marker, self._clock = OneSenderPort(address), marker, clock
-        self.forget()
+        self._slips, self._unproven = slips, 0
+        self._forget()
 
-    def forget(self) -> None:
+    def _forget(self) -> None:
         self.port.forget()
         self.channel, self.trusted = Channel(self.port, self._clock), False
         self._hopeful_until_s = math.inf
@@ -53,7 +56,10 @@ class SitlContact:
         if messages and (self.trusted or math.isinf(self._hopeful_until_s)):
             self._hopeful_until_s = now_s + FORGOTTEN_AFTER_S
         if now_s > self._hopeful_until_s:
-            self.forget()
+            self._unproven = 0 if self.trusted else self._unproven + 1
+            if self._unproven == TRIES:
+                self._slips.note("no_simulator")
+            self._forget()
         elif channel.latest and not self.trusted and channel.due("marker", ASK_EVERY_S):
             ask_for(channel, self._marker)
         return messages if self.trusted else []

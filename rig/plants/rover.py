@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ...models.core.arrays import FloatArray
 from ...models.core.seeds import generator
 from ...models.core.signals import GRAVITY_M_S2
 from ...models.quadrotor.fleet import STEP_S
@@ -20,6 +21,10 @@ class SkidRover(Chassis):
     """The emulators' chassis, with an IMU."""
 
     cells = 3
+    velocity: FloatArray
+    gyro: FloatArray
+    accel: FloatArray
+    rotor_speed_rad_s: FloatArray
 
     def __init__(self, rover: Rover, seed: int) -> None:
         super().__init__(rover, seed)

@@ -102,14 +102,14 @@ def test_nothing_is_relayed_to_or_from_an_autopilot_that_is_no_sitl():
         plant.listen("px4_sitl")
         vehicle.connect((LOOPBACK, plant.addresses["mavlink_port"]))
         link.connect((LOOPBACK, int(plant.addresses["link"].rpartition(":")[2])))
-        for _ in range(5):
+        for _ in range(10):
             vehicle.send(protocol.frame("heartbeat", 0, 2, 12, 1, 3, 3))
             link.send(protocol.frame("command", 1, 0, 0, 0, 0, 0, 0, 400, 1, 1, 0, sender=(240, 190)))
-            plant.sleep(0.2)
+            plant.sleep(1.1)
         heard = {vehicle: [], link: []}
         for end, messages in heard.items():
             with contextlib.suppress(BlockingIOError):
                 while True:
                     messages += protocol.messages(end.recv(4096, socket.MSG_DONTWAIT))
-    assert heard[link] == []
+    assert (heard[link], plant.slips) == ([], {"no_simulator": 1})
     assert {each["name"].rstrip(b"\0") for each in heard[vehicle]} == {b"SIM_BAT_DRAIN"}
