@@ -20,7 +20,7 @@ STRETCH_BLOCKS, STRETCHES = 20, (6, 12)  # about 4 s each, and the fewest and th
 CLOCK_OFFSETS_S = np.arange(-50, 51) / 100
 OFFSET_PENALTY_PER_S = 0.7
 LEAST_LIKENESS = 0.4  # between a block and its neighbours, for their variation to be more than noise
-WIDEST = 0.1  # an interval's half-width, as a share of its value
+WIDEST = 0.2  # an interval's half-width, as a share of its value
 USUAL_TRACK_M = 0.4
 
 

@@ -30,6 +30,7 @@ from .outliers import solve
 
 METHOD = "instrumental variables on 0.2 s blocks of wheel angles against motion capture"
 NOTABLE_OFFSET_S = 0.03
+NOTABLE_DOUBT = 0.05
 WORST_FIT = 0.35  # the residual's share of the motion
 WIDEST_WITHOUT_TRACK = 0.02
 POSSIBLE_RADIUS_M, POSSIBLE_TRACK_M = (0.005, 0.5), (0.03, 3.0)
@@ -57,14 +58,14 @@ def measure_wheels(found: Findings, wheels: Tally, blocks: Blocks, track_guess_m
         found.notes.append(
             f"Motion capture's times are {blocks.late_s:+.2f} s off the wheels', and were shifted."
         )
-    if varies(turned, moving) and _all_three(found, turned, blocks, moving):
+    is_varied = varies(turned, moving)
+    if is_varied and _all_three(found, turned, blocks, moving):
         return
     if _radii_alone(found, turned, blocks, moving, track_guess_m):
         found.warnings.append(f"It hardly turns, so this drive does not tell the track width. {VARY}")
     else:
-        found.warnings.append(
-            "It keeps to one curve, so it cannot tell wheel radii and track width apart. " + VARY
-        )
+        cause = "It is too short for how much it slips" if is_varied else "It keeps to one curve"
+        found.warnings.append(f"{cause}, so it cannot tell wheel radii and track width apart. {VARY}")
 
 
 def _all_three(found: Findings, turned: FloatArray, blocks: Blocks, moving: BoolArray) -> bool:
@@ -102,6 +103,8 @@ def _all_three(found: Findings, turned: FloatArray, blocks: Blocks, moving: Bool
         found.warnings.append(
             f"The tracked body's x axis is turned {-np.degrees(marker_rad):.0f}° left of the way it drives."
         )
+    if (doubt := float(np.max(halves / values))) > NOTABLE_DOUBT:
+        found.warnings.append(f"The sizes are good to only {doubt:.0%}. Drive for longer, with more turns.")
     _add_radii(found, values[:2], halves[:2])
     _check_size("track width", track_m, POSSIBLE_TRACK_M)
     found.values.append(around("track_width_m", "Track width", "m", track_m, halves[2]))

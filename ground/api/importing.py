@@ -72,7 +72,6 @@ def check_vehicle(log: ImportedLog, vehicle: AnyVehicle | None) -> None:
 def store_log(log: ImportedLog, vehicle: AnyVehicle | None, opened: Store) -> Json:
     check_vehicle(log, vehicle)
     described = vehicle_attributes(vehicle, log.platform)
-    described["vehicle_id"] = described["vehicle_id"] or log.vehicle_id
     contents = {key: value for key, value in log.source.items() if key != "file"}
     run = run_id(Path(log.source["file"]).stem, contents, described)
     run = opened.with_same_hash(run) or run  # a renamed file is still the same run

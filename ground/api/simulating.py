@@ -15,7 +15,8 @@ from ...models.quadrotor.disturbances import with_weak_rotor
 from ...models.quadrotor.fleet import RATE_HZ
 from ...models.quadrotor.population import INDOOR_SENSORS, indoor_air
 from ...models.quadrotor.settings import OuterGains
-from ...models.quadrotor.vehicle_file import load_vehicle
+from ...models.quadrotor.vehicle_file import Vehicle
+from ...models.vehicles import load_any_vehicle
 from .arguments import Json, PathLike, checked_seed, one_of
 from .importing import vehicle_attributes
 
@@ -46,7 +47,10 @@ def simulate(
         raise InputError(
             f"--duration is {duration_s}. Give {DURATION_LIMITS_S[0]:g} to {DURATION_LIMITS_S[1]:g} s."
         )
-    described = load_vehicle(vehicle)
+    if not isinstance(described := load_any_vehicle(vehicle), Vehicle):
+        raise InputError(
+            f"{vehicle}: a rover. To simulate it, use `mirrorrig fly lemniscate --link emulated:rover`."
+        )
     nominal = actual = described.parameters()
     if weak_rotor is not None:
         rotor = MOTOR_ORDER.index(one_of("--weak-rotor", weak_rotor.replace("-", " "), MOTOR_ORDER))

@@ -23,7 +23,6 @@ class Draft:
     zero_reference_is_unset: bool
     further_streams: dict[str, Stream] = field(default_factory=dict)  # stored as they are
     platform: str = "quadrotor"
-    vehicle_id: str | None = None  # if the log itself names the vehicle
 
 
 def clock(offset_s: float, rate: float = 1.0) -> dict[str, float]:

@@ -41,7 +41,6 @@ class ImportedLog:
     format: str
     source: Mapping[str, Any]
     platform: str
-    vehicle_id: str | None
 
 
 class Importer(NamedTuple):
@@ -143,7 +142,7 @@ def read_log(path: Path, column_map: Path | None = None) -> ImportedLog:
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     source = {"file": path.name, "sha256": sha256, "format": draft.format, "revision": IMPORTER_REVISION}
-    return ImportedLog(recording, draft.format, source | draft.settings, draft.platform, draft.vehicle_id)
+    return ImportedLog(recording, draft.format, source | draft.settings, draft.platform)
 
 
 def _choose_importer(path: Path) -> Importer:

@@ -70,7 +70,7 @@ def read_mrclam(path: Path) -> Draft:
         "clock": clock(origin_s),
         "sightings": counts,
     }
-    return Draft(FORMAT, streams, settings, notes, False, further, PLATFORM, f"mrclam-robot{robot}")
+    return Draft(FORMAT, streams, settings, notes, False, further, PLATFORM)
 
 
 def _one_robot(path: Path) -> tuple[int, dict[str, Path]]:

@@ -9,7 +9,18 @@ from ...core.arrays import FloatArray, IntArray, intact
 from ...core.errors import InputError
 from ...core.timeline import TICK_HZ, TICK_S
 from .drive_log import RATE_TICKS, TRUTH_REACH_TICKS, DriveLog
-from .odometry_model import AS_LOGGED, FORWARD, TURN, USUAL_SPREAD, Inputs, OdometryModel, mean_loudness
+from .odometry_model import (
+    AS_LOGGED,
+    CONSTANT,
+    FORWARD,
+    SPEED,
+    TURN,
+    TURN_RATE,
+    USUAL_SPREAD,
+    Inputs,
+    OdometryModel,
+    mean_loudness,
+)
 from .travel import body_steps
 
 BLOCK_TICKS = 50
@@ -17,6 +28,7 @@ FEWEST_BLOCKS = 8
 DELAYS_TICKS = np.arange(0, 51, 2)
 LAGS_S = (0.0, 0.05, 0.1, 0.2, 0.4)
 TIMING_PENALTY_PER_S = 30.0  # in −2 log likelihood: steady driving shows no timing, and then has none
+LEAST_SPEED_M_S, LEAST_TURNING_RAD_S = 0.02, 0.06  # RMS; less tells nothing of a gain
 HUBER_DEVIATIONS = 1.5
 LEAST_DEVIATION = 1e-5  # m or rad
 LOUDNESSES = np.array(list(product((0, 2, 20), (0, 1, 3, 10, 30))), np.float64)  # per m/s and per rad/s
@@ -68,7 +80,8 @@ def fit_odometry(drives: Sequence[Evidence], horizon_ticks: int, until_tick: int
     )
     timing = _best_timing(inputs, moved)
     lag_s, delay_ticks = LAGS_S[timing // len(DELAYS_TICKS)], int(DELAYS_TICKS[timing % len(DELAYS_TICKS)])
-    rows = [_fit_row(inputs[timing], moved[:, row], row) for row in range(3)]
+    driven = _without_mere_noise(inputs[timing])
+    rows = [_fit_row(driven, moved[:, row], row) for row in range(3)]
     gains, covariances = (np.array(each) for each in zip(*rows, strict=True))
 
     def misses(ticks: int) -> tuple[FloatArray, FloatArray]:
@@ -109,6 +122,18 @@ def _best_timing(inputs: FloatArray, moved: FloatArray) -> int:
     left = np.maximum((wanted**2).sum(axis=0) - explained, len(moved) * LEAST_DEVIATION**2)
     late_s = np.add.outer(LAGS_S, DELAYS_TICKS * TICK_S).ravel()
     return int(np.argmin(len(moved) * np.log(left).sum(axis=1) + TIMING_PENALTY_PER_S * late_s))
+
+
+def _without_mere_noise(inputs: FloatArray) -> FloatArray:
+    """On a straight the logged turn is all noise. A fit would learn to ignore it, and miss the first bend."""
+    inputs, block_s = inputs.copy(), BLOCK_TICKS * TICK_S
+    if np.sqrt(np.mean(inputs[:, SPEED] ** 2)) < LEAST_SPEED_M_S * block_s:
+        inputs[:, SPEED] = 0
+    others = inputs[:, [SPEED, CONSTANT]]
+    steady = others @ np.linalg.lstsq(others, inputs[:, TURN_RATE])[0]
+    if np.std(inputs[:, TURN_RATE] - steady) < LEAST_TURNING_RAD_S * block_s:
+        inputs[:, TURN_RATE] = steady
+    return inputs
 
 
 def _fit_row(inputs: FloatArray, moved: FloatArray, row: int) -> tuple[FloatArray, FloatArray]:

@@ -42,7 +42,7 @@ def by_radio(recording, every=5):
 
 def as_log(recording, sha256="0"):
     source = {"file": "log", "sha256": sha256, "clocks": {"log": {"offset_s": 0.0, "rate": 1.0}}}
-    return ImportedLog(recording, "made up", source, "quadrotor", None)
+    return ImportedLog(recording, "made up", source, "quadrotor")
 
 
 @pytest.fixture(scope="module")

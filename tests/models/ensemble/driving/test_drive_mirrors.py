@@ -10,7 +10,7 @@ from mirrorrig.models.ensemble.driving.recorded import recorded_drive
 from mirrorrig.models.ensemble.prediction import Schedule
 from mirrorrig.models.ensemble.scoring import scorable, score
 from mirrorrig.models.rover.streams import pose_stream
-from synthetic_drives import Truth, synthetic_drive
+from synthetic_drives import Truth, straight, synthetic_drive
 
 MODE, SCHEDULE = "odometry-driven", Schedule(2.0, 1.0)
 
@@ -40,6 +40,12 @@ def test_the_fit_finds_the_wheels_errors_and_the_commands_delay():
     assert gains[2, 0] == pytest.approx((right - left) / truth.track_m, abs=0.015)
     commanded = fit_odometry([Evidence(log, "command-driven")], 200)
     assert commanded.delay_ticks / 100 + commanded.lag_s == pytest.approx(0.075, abs=0.025)
+
+
+def test_a_straight_drive_leaves_the_turn_gain_open():
+    log = drive_log(synthetic_drive(0, 15.0, straight, Truth(slip=0, ticks_per_turn=500)))
+    model = fit_odometry([Evidence(log, MODE)], 200)
+    assert model.gains[2, 1] == pytest.approx(1, abs=0.05) and model.covariances[2, 1, 1] > 0.1**2
 
 
 def test_bands_hold_an_unseen_drive_nine_times_in_ten():
