@@ -33,10 +33,11 @@ def _flight_duration_s(trial: Trial) -> float:
 def _check_observers(trials: Iterable[Trial], models: PathLike | None) -> None:
     """A misspelt one is refused before the first drive. A user's code runs only in the control process."""
     from ...models.rover.catalogue import load_observer
+    from ...models.rover.python_files import file_and_class
 
     for name in dict.fromkeys(trial.driving.observer for trial in trials):
-        stem, is_code, _ = name.partition(".py")
-        if not (is_code and Path(f"{stem.strip()}.py").expanduser().is_file()):
+        source = file_and_class(name)
+        if not (source and source[0].is_file()):
             load_observer(name, models=Path(models) if models else None)
 
 

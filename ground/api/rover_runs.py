@@ -14,6 +14,7 @@ from ...models.ensemble.driving.observer_scores import score_observer
 from ...models.rover.catalogue import NAMES, OURS, OURS_WITH_RESIDUAL, load_observer
 from ...models.rover.observer import Observer, why_unsuited
 from ...models.rover.protocols import BLIND, HORIZONS, INTERVALS
+from ...models.rover.python_files import file_and_class
 from ...rig.safety.faults import Fault
 from ..studies.rover.recorded import Scored, Steered, recorded_results
 from ..studies.study import Study
@@ -130,8 +131,8 @@ def _steered(run: Run, observers: dict[str, Observer], left_out: list[str]) -> S
     attributes, trial = run.attributes, dict(run.attributes.get("trial") or {})
     if not (steering := steering_observer(run)):
         return None
-    file, _, class_name = steering.rpartition(":") if ".py:" in steering else (steering, "", "")
-    spellings = {each.casefold() for each in (steering, class_name, Path(file).stem)}
+    file, class_name = file_and_class(steering) or (Path(steering), "")
+    spellings = {each.casefold() for each in (steering, class_name, file.stem)}
     name = next((each for each in observers if each.casefold() in spellings), None)
     if name is None:
         left_out.append(

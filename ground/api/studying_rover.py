@@ -4,15 +4,15 @@ import functools
 import hashlib
 import shlex
 import uuid
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from importlib.metadata import version
 from pathlib import Path
 
 from ...logs.store import Store
 from ...models.core.errors import InputError
 from ...models.core.progress import Progress, quietly
-from ...models.rover.catalogue import NAMES, SHIPPED, SIX, load_observer
-from ...models.rover.conditions import MODES, NOMINAL
+from ...models.rover.catalogue import NAMES, SHIPPED, SIX, load_observer, trained_networks
+from ...models.rover.conditions import MODES, NOMINAL, Mode
 from ...models.rover.observer import why_unsuited
 from ...models.rover.world import closed_loop_world
 from ..jobs.job import Job
@@ -28,6 +28,8 @@ from .arguments import Json, PathLike, checked_seed, some_of
 from .publishing import Outputs
 
 MOST_BLOCKS = 1000
+WITH_OWN = ("observers", "ours", "recommendation")  # the experiments that a user's observer enters
+IN_BLOCKS = ("blocks", "curricula", "ours")
 ABOUT = (
     f"Which offline score tells how an observer will steer? The experiments are those of {PAPER}, whose "
     "figures are marked ‡. All figures are from simulation. Published mode repeats the paper's set-up. "
@@ -64,16 +66,18 @@ def study_rover(
     """
     outputs, seed = Outputs.checked(out, figures, Store(store)), checked_seed(seed)
     given = [str(each) for each in ([observers] if isinstance(observers, str | Path) else observers)]
-    settings = {
-        "--blocks": blocks,
+    sensing = {
         "--outage": outage_s,
         "--outage-period": outage_period_s,
         "--sighting-interval": sighting_interval_s,
         "--landmarks": landmarks,
     }
+    settings = {
+        option: value for option, value in ({"--blocks": blocks} | sensing).items() if value is not None
+    }
     asked = some_of("--experiment", experiments, EXPERIMENTS)
     options = [*["--quick"] * quick, *(f"--experiment {each}" for each in asked)]
-    options += [f"{option} {value:g}" for option, value in settings.items() if value is not None]
+    options += [f"{option} {value:g}" for option, value in settings.items()]
     if runs:
         if unfit := [*options, *["--cluster"] * bool(cluster)]:
             raise InputError(f"{unfit[0]} is for simulating. Leave it out with --runs.")
@@ -85,7 +89,17 @@ def study_rover(
     if blocks is not None and not 1 <= blocks <= MOST_BLOCKS:
         raise InputError(f"--blocks is {blocks}. Give 1 to {MOST_BLOCKS}.")
     schedule = checked_schedule(outage_s, outage_period_s, sighting_interval_s, landmarks)
-    own, left_out = _own_observers(given, folder)
+    needs = {"--observer": WITH_OWN, "--blocks": IN_BLOCKS} | dict.fromkeys(sensing, ("recommendation",))
+    for option in (*settings, *["--observer"] * bool(given)):
+        if asked and not set(asked) & set(needs[option]):
+            raise InputError(
+                f"{option} would change nothing here. Add --experiment {' or '.join(needs[option])}."
+            )
+    trained = {mode: trained_networks(folder, mode) if folder else [] for mode in MODES}
+    if folder and not any(trained.values()):
+        raise InputError(f"{models}: holds no observers. Give a folder from `train observers`.")
+    folders: dict[Mode, Path] = {mode: files[0].parent for mode, files in trained.items() if files}
+    own, left_out = _own_observers(given, folders.get("corrected"))
     plan = Plan(size, seed, blocks or size.blocks, schedule, own)
     chosen = [each for name, each in EXPERIMENTS.items() if name in asked or not asked]
     if plan.blocks == 1 and not asked:
@@ -93,7 +107,7 @@ def study_rover(
     tasks, weights = [task for each in chosen for task in each.tasks(plan)], _weights_sha256(folder)
     # A user's code may change unseen, so what it gave is never taken up again.
     with Job(["study rover", weights, own and uuid.uuid4().hex], cluster, [folder] if folder else []) as job:
-        measurements = _measured(job, tasks, folder, progress, apart=not quick)
+        measurements = _measured(job, tasks, folders, progress, apart=not quick)
 
     progress("Ranking", None)
     faults = {plan.title(name): why for each in measurements.values() for name, why in each.faults.items()}
@@ -106,7 +120,8 @@ def study_rover(
         {
             "Command": " ".join(["mirrorrig study rover", *options, f"--seed {seed}"]),
             "Software": f"mirrorrig {version('mirrorrig')}",
-            "Weights": weights[:12],
+            "Weights": weights[:12]
+            + "".join(f"; in {mode} mode, {len(trained[mode])} from --models" for mode in folders),
         },
         diverged=faults,
     )
@@ -130,14 +145,12 @@ def _own_observers(given: Sequence[str], models: Path | None) -> tuple[dict[str,
 
 
 def _weights_sha256(models: Path | None) -> str:
-    for mode in MODES:
-        load_observer(SIX[-1], mode, models=models)  # a wrong folder is refused before any work
     files = [path for folder in (SHIPPED, models) if folder for path in sorted(folder.glob("*.onnx"))]
     return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
 
 
 def _measured(
-    job: Job, tasks: Sequence[Task], models: Path | None, progress: Progress, apart: bool
+    job: Job, tasks: Sequence[Task], models: Mapping[Mode, Path], progress: Progress, apart: bool
 ) -> dict[Task, Measured]:
     longest_first = sorted(dict.fromkeys(tasks), key=lambda task: -len(task.offline))
     work, named = functools.partial(measure, models=models), {repr(task): task for task in longest_first}

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..core.errors import InputError
 
-# Tuning on the model with the least such error loses least: `study flight --experiment horizon`.
+# No other error clearly picks a better model to tune on: `study flight --experiment horizon`.
 RANK_BY, RANK_AT_S = "position", 0.3
 WITHOUT_POSITION = "rate"
 

@@ -1,6 +1,5 @@
 """Observers by name: the published six, ours, and the user's."""
 
-import re
 from pathlib import Path
 
 from ..core.errors import InputError
@@ -8,6 +7,7 @@ from . import weights
 from .conditions import Mode
 from .learned import ANCHORS, load_network_observer
 from .observer import Observer
+from .python_files import file_and_class
 from .users import load_class_observer
 
 SHIPPED = Path(weights.__file__).parent
@@ -29,6 +29,11 @@ def weights_name(observer: str, mode: Mode, training: str) -> str:
     return f"{mode}-{observer.lower()}-{training}.onnx"
 
 
+def trained_networks(models: Path, mode: Mode) -> list[Path]:
+    """Those in a folder from `train observers`."""
+    return sorted(Path(models).glob(f"{mode}-*.onnx"))
+
+
 def load_observer(
     name: str | Path, mode: Mode = "corrected", training: str = "standard", models: Path | None = None
 ) -> Observer:
@@ -37,8 +42,8 @@ def load_observer(
     `models` is a folder from `train observers`. Where it has the network, that replaces the shipped one.
     """
     text = str(name).strip()
-    if source := re.fullmatch(r"(.+\.py)(?::(.*))?", text):
-        return load_class_observer(Path(source[1]).expanduser(), source[2] or "")
+    if source := file_and_class(text):
+        return load_class_observer(*source)
     if (path := Path(text).expanduser()).suffix.lower() in (".onnx", ".json"):
         return load_network_observer(path, path.stem)
 
@@ -51,7 +56,7 @@ def load_observer(
     if known not in CURRICULA.get(training, ()):
         offered = [each for each, observers in CURRICULA.items() if known in observers]
         raise InputError(f"{known} has no training '{training}'. Give {' or '.join(offered) or 'none'}.")
-    if models is not None and not any(Path(models).glob(f"{mode}-*.onnx")):
+    if models is not None and not trained_networks(models, mode):
         raise InputError(
             f"{models}: holds no observers for {mode} mode. Give a folder from `train observers`."
         )

@@ -139,9 +139,9 @@ class NetworkObserver:
             if [each.shape for each in hidden[:1]] != [state["hidden"].shape]:
                 raise ContractError(f"returned no state of shape {state['hidden'].shape}")
             state["hidden"] = hidden[0]
-        if not self._anchor:
-            return outputs, state
         real, imaginary = frame.factor.real, frame.factor.imag
+        if not self._anchor:  # a pose is a correction of the frame's own
+            pose = np.array([frame.origin.real, frame.origin.imag, np.angle(frame.factor)])
         with np.errstate(invalid="ignore"):  # an infinite output is the caller's to name
             estimate = pose + outputs @ np.array([[real, imaginary, 0], [-imaginary, real, 0], [0, 0, 1]])
             estimate[:, 2] = wrap(estimate[:, 2])

@@ -2,8 +2,10 @@
 
 import contextlib
 import importlib.util
+import re
 import sys
 import uuid
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -11,12 +13,21 @@ from typing import Any
 from ..core.errors import InputError
 
 
+def file_and_class(named: str) -> tuple[Path, str] | None:
+    """From FILE.py:CLASS, or from FILE.py, whose class is then ""."""
+    found = re.fullmatch(r"(.+\.py)(?::(.*))?", named.strip(), re.IGNORECASE)
+    return (Path(found[1]).expanduser(), found[2] or "") if found else None
+
+
 def import_file(path: Path) -> ModuleType:
-    """What it prints goes to standard error, since standard output is for results."""
-    specification: Any = importlib.util.spec_from_file_location(f"users_{uuid.uuid4().hex}", path)
-    if not path.is_file() or specification is None:
+    """It may import its neighbours. What it prints goes to standard error, apart from results."""
+    if not path.is_file():
         raise InputError(f"{path}: no such Python file. Give FILE.py:CLASS.")
-    module = sys.modules[specification.name] = importlib.util.module_from_spec(specification)
+    name, file = f"users_{uuid.uuid4().hex}", path.resolve()
+    specification: Any = importlib.util.spec_from_loader(name, SourceFileLoader(name, str(file)))
+    module = sys.modules[name] = importlib.util.module_from_spec(specification)
+    if str(file.parent) not in sys.path:
+        sys.path.append(str(file.parent))  # last, so that no neighbour hides a library
     try:
         with contextlib.redirect_stdout(sys.stderr):
             specification.loader.exec_module(module)

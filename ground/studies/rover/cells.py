@@ -163,4 +163,4 @@ def _findings(plan: Plan, mode: Mode, measured: Measured) -> list[str]:
         for each in plan.own
     ]
     best = f"{plan.title(order[0])} tracks best over the {SWEPT} conditions, at {means[order[0]]:.3f} m."
-    return [" ".join([f"In {mode} mode, {best}", *yours])]
+    return [" ".join([f"Of these {len(order)} in {mode} mode, {best}", *yours])]

@@ -1,7 +1,7 @@
 """The study's one unit of work: some observers, scored in some conditions, on one block of seeds."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -90,13 +90,14 @@ class Measured:
         return np.column_stack([self.scores[each][key][:conditions].mean(axis=1) for each in observers])
 
 
-def measure(task: Task, models: Path | None = None) -> Measured:
+def measure(task: Task, models: Mapping[Mode, Path] | None = None) -> Measured:
+    """A mode that has no folder in `models` takes the shipped networks."""
     started_s = time.process_time()
     world = closed_loop_world(task.conditions, task.mode, task.block, task.episodes)
     drives = logged_drives(task.conditions, task.mode, task.block, task.episodes) if task.offline else None
     scores, paths_m, faults = {}, {}, {}
     for name in task.observers:
-        observer = load_observer(name, task.mode, models=models)
+        observer = load_observer(name, task.mode, models=(models or {}).get(task.mode))
         offline, fault = _offline(observer, drives, task.offline) if drives else ({}, None)
         loop = protocols.closed_loop(observer, world)
         online = {

@@ -124,6 +124,9 @@ def result(plan: Plan, measurements: Measurements) -> Result:
         f"Wrong picks of {len(outcomes)}",
         "Mean regret, m",
     ]
+    # The best of many owes some of its lead to luck. Replay stands unless it is clearly beaten.
+    beats_replay = lead.low > 0 or regret_difference(checked[best], checked[REPLAY]).high < 0
+    advised = best if beats_replay else REPLAY
     is_rollout = best.kind in ("rollout", "policy_coupled")
     numbers = {
         "outage_s": round(plan.schedule.outage_steps * STEP_S, 6),
@@ -137,6 +140,7 @@ def result(plan: Plan, measurements: Measurements) -> Result:
         "fresh": {each.key: found.numbers() for each, found in checked.items()},
         "rival": rival.key,
         "lead_over_rival": lead,
+        "advised": advised.key,
     }
     advice = (
         f"With {_described(plan.schedule)}, the offline protocol that best predicts closed loop is "
@@ -144,6 +148,10 @@ def result(plan: Plan, measurements: Measurements) -> Result:
         f"{verdict} {'from' if 'different' in verdict else 'than'} {rival.in_words}, at "
         f"{checked[rival].spearman.value:.2f}."
     )
+    if advised != best:
+        advice += " So use replay, which costs least."
+    elif best != REPLAY and not lead.low > 0:
+        advice += " Its picks have clearly less regret than replay's."
     panel = panel_of("Rollouts under this schedule", lines_of(plan.size, chosen_by), chosen_by[REPLAY.key])
     return Result(
         "recommendation",

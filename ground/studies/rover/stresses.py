@@ -84,13 +84,15 @@ def curricula_result(plan: Plan, measurements: Measurements) -> Result:
     found: dict[Mode, ByBlock] = {mode: _by_block(plan, measurements, mode, TRAINED) for mode in MODES}
     findings = []
     for mode, each in found.items():
-        standard, long = (each[name]["combined"] for name in ("GRU-EKF", "GRU-EKF:long-outage"))
-        paper = f"{published.COMBINED['GRU-EKF']} to {published.COMBINED['GRU-EKF:long-outage']} m"
+        standard, long, control = (
+            each[f"GRU-EKF{training}"]["combined"] for training in ("", ":long-outage", ":standard-300")
+        )
+        paper = f"{published.COMBINED['GRU-EKF']} and {published.COMBINED['GRU-EKF:long-outage']} m"
         findings.append(
-            f"In {mode} mode under combined degradation, training on long outages takes GRU-EKF from "
-            f"{np.median(standard):.2f} to {np.median(long):.2f} m, in {_over(long)}"
+            f"In {mode} mode under combined degradation, GRU-EKF tracks at {np.median(standard):.2f} m with "
+            f"the standard training and at {np.median(long):.2f} m with long outages, in {_over(long)}"
             + f" (published: {paper}, in one)" * (mode == "published")
-            + "."
+            + f". The same drives without the long outages give {np.median(control):.2f} m."
         )
     return Result(
         "curricula",
@@ -124,11 +126,12 @@ def ours_result(plan: Plan, measurements: Measurements) -> Result:
     method = (
         f"{OURS} is a bank of EKFs that also estimate the gyro's bias and the wheels' slip, and are told "
         f"neither. {OURS_WITH_RESIDUAL} adds a learned residual. They are not among the ranked cells. A "
-        "steady bias and slip are just what the simulator makes, so they also meet two faults that they can "
-        "only take for noise, on top of combined degradation: a bias that drifts from "
+        "steady bias and slip are just what the simulator makes, so they also meet two faults on top of "
+        "combined degradation: a bias that drifts from "
         f"{DRIFT.gyro_bias:g} to {DRIFT.final_gyro_bias:g} "
         f"rad/s, and wheels that read {BURSTS.burst_slip:g} times the speed for "
-        f"{BURSTS.burst_steps * STEP_S:g} s in every {BURSTS.burst_period * STEP_S:g}."
+        f"{BURSTS.burst_steps * STEP_S:g} s in every {BURSTS.burst_period * STEP_S:g}. No filter "
+        "models either, but the bank allows for both as noise, and was set with both in view, on other seeds."
     )
     return Result(
         "ours",

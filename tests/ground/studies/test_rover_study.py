@@ -11,6 +11,7 @@ from mirrorrig.ground.cli.main import app
 from mirrorrig.ground.studies.rover import cells, schedule
 from mirrorrig.ground.studies.rover.measuring import COUPLED, REPLAY, ROLLOUT, measure
 from mirrorrig.ground.studies.rover.plan import FULL, Plan, Size
+from mirrorrig.models.rover.catalogue import SHIPPED
 from mirrorrig.models.rover.conditions import NOMINAL
 from mirrorrig.models.rover.protocols import BLIND
 
@@ -61,9 +62,20 @@ def test_a_whole_study_with_a_users_observers_of_which_one_is_broken(monkeypatch
     advice = told["recommendation"]
     assert (advice["outage_s"], advice["landmarks"]) == (2, 4)
     assert advice["fresh"][advice["protocol"]]["spearman"] > 0.7
+    assert (advice["advised"] != advice["protocol"]) == ("use replay" in told["sections"][-1]["findings"][0])
     page = Path(told["report"]).read_text()
     assert "Flat returned poses of shape (2,)" in page and "0.923<sup>‡</sup>" in page
     assert "4 landmarks seen every 0.1 s, and outages of 2 s" in page.rpartition('id="section-')[2]
+
+
+def test_networks_trained_in_one_mode_replace_the_shipped_ones_there_alone(monkeypatch):
+    monkeypatch.setattr(studying_rover, "QUICK", Size(1, (1, BLIND), 1, 1, 1))
+    Path("trained").mkdir()
+    other = (SHIPPED / "corrected-gru-ekf-long-outage.onnx").read_bytes()
+    Path("trained/corrected-gru-ekf-standard.onnx").write_bytes(other)
+    told = studying_rover.study_rover(quick=True, experiments=["curricula"], models="trained")
+    alike = {mode: each["GRU-EKF"] == each["GRU-EKF:long-outage"] for mode, each in told["curricula"].items()}
+    assert alike == {"published": False, "corrected": True}
 
 
 def test_a_protocol_that_orders_well_but_picks_badly_is_passed_over():
@@ -93,6 +105,8 @@ def test_the_choice_of_protocol_is_checked_on_other_seeds_under_the_users_schedu
         ("--outage 5", "--outage-period"),
         ("--sighting-interval 0", "--sighting-interval"),
         ("--landmarks 9", "1 to 8"),
+        ("--experiment grid --outage 2", "--experiment recommendation"),
+        ("--experiment agreement --observer AEKF", "--experiment observers"),
         ("--runs", "--runs RUN"),
         ("--runs some-run --quick", "--quick is for simulating"),
     ],

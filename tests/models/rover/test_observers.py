@@ -7,10 +7,11 @@ import onnx.parser
 import pytest
 
 from mirrorrig.models.core.errors import InputError
+from mirrorrig.models.rover import users
 from mirrorrig.models.rover.catalogue import CURRICULA, SHIPPED, load_observer
 from mirrorrig.models.rover.conditions import MODES, NOMINAL
 from mirrorrig.models.rover.motion import wrap
-from mirrorrig.models.rover.observer import Briefing, Noise, why_unsuited
+from mirrorrig.models.rover.observer import Briefing, Noise, Observing, Reading, why_unsuited
 from mirrorrig.models.rover.protocols import BLIND, closed_loop, policy_coupled, replay, rollouts
 from mirrorrig.models.rover.world import LANDMARKS, closed_loop_world, logged_drives
 
@@ -102,13 +103,16 @@ def test_the_example_class_enters_every_protocol(drives):
         ("return pose, {'pose': np.hstack([pose, pose])}", "other keys or shapes"),
         ("return pose, {'pose': 3}", "a row for each rover"),
         ("self.pose += 1; return self.pose, state", "self.pose"),
-        ("raise KeyError('oops')", "raised KeyError: 'oops'"),
+        ("self.count += 1; return pose, state", "self.count"),
+        ("raise KeyError('oops')", "raised KeyError: 'oops' (mine.py, line 6)"),
         ("raise SystemExit(3)", "raised SystemExit"),
     ],
 )
 def test_a_faulty_class_is_scored_as_diverged_by_name(step, cause, drives, tmp_path):
     observer = load_observer(
-        class_file(tmp_path, step, "self.pose = np.zeros(3); return {'pose': briefing.start_pose}")
+        class_file(
+            tmp_path, step, "self.pose, self.count = np.zeros(3), 0; return {'pose': briefing.start_pose}"
+        )
     )
     replayed, loop = replay(observer, drives), closed_loop(observer, closed_loop_world([NOMINAL], episodes=1))
     for fault in (replayed.fault, loop.fault, policy_coupled(replayed).fault):
@@ -121,6 +125,26 @@ def test_a_faulty_class_is_scored_as_diverged_by_name(step, cause, drives, tmp_p
     ]
     assert np.isposinf(np.concatenate(scores)).all()
     assert loop.divergence == 1
+
+
+@pytest.mark.parametrize("stall", ["__import__('time').sleep(600)", "any(0 for _ in iter(int, 1))"])
+def test_a_class_that_hangs_is_scored_as_diverged_and_waited_for_once(stall, drives, tmp_path, monkeypatch):
+    monkeypatch.setattr(users, "PATIENCE_S", 0.3)
+    calls = tmp_path / "calls"
+    path = class_file(tmp_path, f"__import__('os').mkdir({str(calls)!r}); {stall}")  # raises a second time
+    for _ in range(2):
+        replayed = replay(load_observer(path), drives)
+        assert replayed.fault == "Mine stalled for more than 0.3 s"
+        assert np.isposinf(replayed.position_rmse_m).all()
+
+
+def test_a_file_may_be_named_in_capitals_and_import_its_neighbour(drives, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path / "nothing")  # so that the path is restored
+    (tmp_path / "my_labs_offset.py").write_text("OFFSET = 2.0")
+    path = class_file(tmp_path, "from my_labs_offset import OFFSET; return pose + OFFSET, state")
+    path = path.rename(tmp_path / "X.PY")
+    for name in (path, f"{path}:Mine"):
+        assert replay(load_observer(name), drives).estimates[-1, 0, 0] == 2
 
 
 def test_one_lost_rover_leaves_the_others_their_scores(drives, tmp_path):
@@ -149,6 +173,14 @@ def test_a_card_chooses_signals_and_anchor(drives, tmp_path):
     assert np.abs(replay(load_observer(path), drives).estimates).max() < 1e-6
     path = onnx_file(tmp_path, graph, inputs={"start_pose": 3}, outputs={"pose": 3})
     assert replay(load_observer(path), drives).estimates[-1] == pytest.approx(-drives.briefing.start_pose)
+
+
+def test_a_pose_from_the_studys_signals_is_placed_in_the_rovers_room(tmp_path):
+    graph = "(float[n, 1] x) => (float[n, 3] y) <float[3] p = {1, 0, 0.5}> { y = Add(x, p) }"
+    path = onnx_file(tmp_path, graph, inputs={"any_sighting": 1}, outputs={"pose": 3})
+    room = Briefing((0, 0, 0), LANDMARKS[:, ::-1] * (-2, 2) + (10, 20), Noise())  # doubled, and turned left
+    pose = Observing(load_observer(path), room).step(Reading(np.zeros(2), room.darkness()))
+    assert pose[0] == pytest.approx([10, 22, 0.5 + np.pi / 2])
 
 
 def test_a_network_of_the_wrong_shape_is_scored_as_diverged_by_name(drives, tmp_path):
