@@ -84,7 +84,8 @@ class Flash:
         """`places` are in RAM, for each of the tape's addresses. A constant has none."""
         out = int(places[step.start])
         if step.operation == PRODUCT:
-            return list(self._product(out, *step.operands, places, values))
+            left, right = step.operands
+            return list(self._product(out, left, right, places, values))
         a, *others = (self._placed(each, places, values) for each in step.operands)
         if step.operation == WHERE:
             return [*self._mapping(COPY, out, others[1], others[1]), *self._mapping(WHERE, out, a, others[0])]
