@@ -42,7 +42,13 @@ def compare(
     name = opened.resolve(mirror)
     attributes = opened.attributes(name)
     if attributes["kind"] != "mirror":
-        raise InputError(f"{name}: not a mirror. Make one with `mirrorrig mirror {name}`, and compare that.")
+        mirrors = [run["id"] for run in opened.runs() if run["kind"] == "mirror" and run["parent"] == name]
+        fix = (
+            f"Give one of its mirrors, such as {mirrors[-1]}."
+            if mirrors
+            else f"Make one with `mirrorrig mirror {name}`, and compare that."
+        )
+        raise InputError(f"{name}: not a mirror. {fix}")
     log = platform_named(attributes["platform"]).log_under(opened, attributes)
     return compare_with(opened, name, log, rank_by, rank_at_s)
 

@@ -17,7 +17,8 @@ from .terminal_operator import TerminalOperator
 
 NOT_AS_PLANNED_STATUS = 1
 
-LINK_HELP = "A URI, emulated:crazyflie|px4|ardupilot|rover|ardurover, or a vehicle in the lab file."
+EMULATORS = "crazyflie, px4, px4-dds, ardupilot, rover or ardurover"
+LINK_HELP = f"A URI, a vehicle in the lab file, or emulated:KIND, where KIND is {EMULATORS}."
 Link = Annotated[str, Option(metavar="URI", help=LINK_HELP)]
 LabFile = Annotated[
     Path | None, Option(metavar="FILE", help="The lab file.", show_default="lab.toml, if it is here")
@@ -55,11 +56,14 @@ def fly(
     trial: Annotated[
         str,
         Argument(
-            metavar="TRIAL", help="A trial file, or hover, step, lemniscate, identify, payload or odometry."
+            metavar="TRIAL",
+            help="A trial file, or a bundled one, such as hover, step, lemniscate, identify or odometry.",
         ),
     ],
     link: Link,
-    yes: Annotated[bool, Option("--yes", help="Confirm one arming. It skips no check.")] = False,
+    yes: Annotated[
+        bool, Option("--yes", help="Confirm one arming, or each of an emulator's. It skips no check.")
+    ] = False,
     set_parameters: Annotated[
         bool, Option("--set-parameters", help="Set the firmware parameters that safety needs.")
     ] = False,
@@ -126,7 +130,7 @@ def init(
     folder: Annotated[Path, Option(metavar="DIR", help="Where the files go.")] = Path(),
     as_json: options.AsJson = False,
 ) -> None:
-    """Write a vehicle file and a lab file from what the autopilot reports."""
+    """Write a vehicle file and a lab file from what the vehicle reports."""
     run(lambda _: api.init(link, name=name, folder=folder), as_json, views.initialised)
 
 
@@ -155,9 +159,7 @@ def doctor(
 
 
 def emulate(
-    kind: Annotated[
-        str, Argument(metavar="KIND", help="crazyflie, px4, px4-dds, ardupilot, rover or ardurover.")
-    ],
+    kind: Annotated[str, Argument(metavar="KIND", help=f"{EMULATORS}.")],
     port: Annotated[
         int, Option(help="On loopback; for the serial rover, its room's.", show_default="a free one")
     ] = 0,

@@ -10,6 +10,7 @@ from typer import Argument, Option
 
 from .. import api
 from . import options
+from .contents import InFull
 from .output import printable, run
 from .views import Result, _labelled, _listed, _table
 
@@ -18,7 +19,7 @@ export = typer.Typer(help="Write out what other programs and other stores can re
 
 def register(app: typer.Typer) -> None:
     app.command("import")(import_log)
-    app.add_typer(export, name="export")
+    app.add_typer(export, name="export", cls=InFull)
 
 
 def import_log(

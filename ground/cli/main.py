@@ -31,20 +31,23 @@ from . import (
     tune,
     views,
 )
+from .contents import ByJob, InFull
 from .output import run
 
 app = typer.Typer(
-    help="Tell what vehicle a flight log came from, what it will do next, and how far to trust that. "
+    cls=ByJob,
+    help="Tell what vehicle a flight or a drive came from, what it will do next, and how far to trust that. "
     "With no command, the ground station opens.",
+    epilog="`mirrorrig COMMAND --help` gives a command's options, which go after its name.",
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
 live.register(app)
 logs.register(app)
 probe.register(app)
-app.add_typer(train.app, name="train")
-app.add_typer(calibrate.app, name="calibrate")
-app.add_typer(study.app, name="study")
+app.add_typer(train.app, name="train", cls=InFull)
+app.add_typer(calibrate.app, name="calibrate", cls=InFull)
+app.add_typer(study.app, name="study", cls=InFull)
 companion.register(app)
 station.register(app)
 stand.register(app)
@@ -87,7 +90,8 @@ def analyze(
     vehicle: options.Vehicle = None,
     columns: options.Columns = None,
     fit_on: Annotated[
-        list[str] | None, Option(metavar="FILE_OR_RUN", help="Learn from this other flight. Repeat for more.")
+        list[str] | None,
+        Option(metavar="FILE_OR_RUN", help="Learn from this other log or run. Repeat for more."),
     ] = None,
     horizon: options.Horizon = None,
     update_interval: options.UpdateInterval = None,
@@ -126,7 +130,7 @@ def simulate(
     reference: Annotated[
         str, Argument(metavar="REFERENCE", help="hover, steps, lemniscate or excitation.")
     ] = "lemniscate",
-    vehicle: options.Vehicle = "crazyflie21-brushless",
+    vehicle: options.Quadrotor = "crazyflie21-brushless",
     inner_loop: Annotated[str, Option(metavar="policy|k-theta", help="What drives the motors.")] = "policy",
     duration: Annotated[float, Option(metavar="S", help="How long to fly.")] = 20.0,
     weak_rotor: Annotated[
@@ -137,7 +141,7 @@ def simulate(
     store: options.Store = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Fly a simulated vehicle, and store the flight."""
+    """Fly a simulated quadrotor, and store the flight."""
     run(
         lambda _: api.simulate(
             reference,
@@ -161,13 +165,13 @@ def decode(
     refine: Annotated[
         bool, Option("--refine", help="Also fit the decoded vehicles to the whole flight.")
     ] = False,
-    vehicle: options.Vehicle = None,
+    vehicle: options.Quadrotor = None,
     models: options.Models = None,
     seed: options.Seed = 0,
     store: options.Store = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Tell the vehicle's 19 parameters from its motors and IMU."""
+    """Tell a quadrotor's 19 parameters from its motors and IMU."""
     run(
         lambda _: api.decode(
             flight, motors=motors, refine=refine, vehicle=vehicle, models=models, seed=seed, store=store
@@ -189,7 +193,7 @@ def mirror(
         str | None,
         Option(
             metavar="NAME",
-            help="motor-driven or closed-loop; for a rover, odometry-driven.",
+            help="motor-driven or closed-loop; for a rover, odometry-driven or command-driven.",
             show_default="the first",
         ),
     ] = None,

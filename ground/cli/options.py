@@ -17,6 +17,10 @@ Vehicle = Annotated[
         metavar="FILE|NAME", help="A vehicle file, or crazyflie21, crazyflie21-brushless, quad-1kg or rover."
     ),
 ]
+Quadrotor = Annotated[
+    str | None,
+    Option(metavar="FILE|NAME", help="A vehicle file, or crazyflie21, crazyflie21-brushless or quad-1kg."),
+]
 Columns = Annotated[
     Path | None, Option(metavar="FILE", help="A column map, for a CSV file in no known layout.")
 ]
@@ -44,7 +48,7 @@ UpdateInterval = Annotated[
     Option(
         metavar="S",
         help="How often a window restarts from the measured state.",
-        show_default="0.1; closed-loop and rovers 1",
+        show_default="0.1; closed-loop 1; rovers 0.5",
     ),
 ]
 ReportFile = Annotated[

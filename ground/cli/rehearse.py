@@ -22,7 +22,7 @@ def register(app: typer.Typer) -> None:
 
 def rehearse(
     trial: Annotated[str, Argument(metavar="TRIAL", help="A trial file, or a bundled trial's name.")],
-    vehicle: options.Vehicle = None,
+    vehicle: options.Quadrotor = None,
     link: Annotated[str | None, Option(metavar="URI", help=f"{LINK_HELP} It is not opened.")] = None,
     flight: Annotated[
         str | None,

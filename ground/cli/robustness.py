@@ -45,7 +45,7 @@ def robustness(
         Option(metavar="FILE", help="Where the page goes.", show_default="reports/RUN-robustness.html"),
     ] = None,
     motors: options.Motors = None,
-    vehicle: options.Vehicle = None,
+    vehicle: options.Quadrotor = None,
     models: options.Models = None,
     seed: options.Seed = 0,
     cluster: options.Cluster = None,

@@ -55,7 +55,7 @@ def runs(
 
 def note(
     flight: options.Run,
-    text: Annotated[str, Argument(metavar="TEXT")],
+    text: Annotated[str, Argument(metavar="TEXT", help="The remark. `runs` searches it.")],
     store: options.Store = None,
     as_json: options.AsJson = False,
 ) -> None:

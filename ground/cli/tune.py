@@ -35,7 +35,7 @@ def tune(
         Option(metavar="FILE", help="Where the tuned trial goes.", show_default="a new file in trials/"),
     ] = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace the file that --out names.")] = False,
-    vehicle: options.Vehicle = None,
+    vehicle: options.Quadrotor = None,
     motors: options.Motors = None,
     models: options.Models = None,
     seed: options.Seed = 0,

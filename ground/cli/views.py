@@ -205,8 +205,9 @@ def flown(result: Result) -> RenderableType:
         ended.append(
             ("WARNING", "The vehicle has not confirmed that its motors stopped. Approach it with care.")
         )
+    headings = ("run", "status", "position RMSE, m") + ("swept",) * any(row[-1] for row in rows)
     parts = [
-        _table(("run", "status", "position RMSE, m", "swept"), rows),
+        _table(headings, [row[: len(headings)] for row in rows]),
         *([_labelled(ended)] if ended else []),
     ]
     return Group(*parts, *(["", reported(result)] if result["report"] else []))
