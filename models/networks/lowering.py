@@ -19,7 +19,9 @@ class _At(NamedTuple):
 def _slice(values: np.ndarray, starts: Any, ends: Any, axes: Any = None, strides: Any = None) -> np.ndarray:
     cuts = [slice(None)] * values.ndim
     for k, (start, end) in enumerate(zip(starts, ends, strict=True)):
-        cuts[k if axes is None else axes[k]] = slice(start, end, None if strides is None else strides[k])
+        axis = k if axes is None else axes[k]
+        start = max(start, -values.shape[axis])  # going backwards from further, Python would take nothing
+        cuts[axis] = slice(start, end, None if strides is None else strides[k])
     return values[tuple(cuts)]
 
 
@@ -43,22 +45,30 @@ class Lowering:
     """Raises `NotImplementedError` for a graph that a tape cannot hold."""
 
     def __init__(self, model: bytes, input_sizes: list[int]) -> None:
-        graph = onnx.load_from_string(model).graph
         self._memory: list[np.ndarray] = []
         self._addresses: list[np.ndarray] = []
         self._steps: list[list[int]] = []
         self._size = self._address_count = 0
+        try:
+            self.tape = self._tape_of(onnx.load_from_string(model).graph, input_sizes)
+        except (TypeError, ValueError, IndexError, KeyError) as error:  # a rare form of a known operator
+            raise NotImplementedError(error) from error
+
+    def _tape_of(self, graph: onnx.GraphProto, input_sizes: list[int]) -> Tape:
         known: dict[str, Any] = {
             tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer
         } | {"": None}
-        for tensor, size in zip(graph.input, input_sizes, strict=False):
+        fed = [tensor for tensor in graph.input if tensor.name not in known]  # weights may be listed too
+        for tensor, size in zip(fed, input_sizes, strict=False):
             known[tensor.name] = _At(self._place(np.zeros((1, size))))
         for node in graph.node:
+            if node.domain:  # a user's own function may bear an operator's name
+                raise NotImplementedError(f"{node.domain}.{node.op_type}")
             attributes = {each.name: helper.get_attribute_value(each) for each in node.attribute}
             results = self._lower(node.op_type, [known[name] for name in node.input], attributes)
             known.update(zip(node.output, results if isinstance(results, list) else [results], strict=True))
-        outputs = [self._place(known[tensor.name]).ravel() for tensor in graph.output[: len(graph.input)]]
-        self.tape = Tape(
+        outputs = [self._place(known[tensor.name]).ravel() for tensor in graph.output[: len(fed)]]
+        return Tape(
             np.array(self._steps, np.int64).reshape(-1, 7),
             np.concatenate([[0], *self._addresses])[1:].astype(np.uint32),
             np.concatenate(self._memory),
@@ -70,7 +80,8 @@ class Lowering:
         first, others = inputs[0] if inputs else None, inputs[1:]
         varies = any(isinstance(each, _At) for each in inputs)
         if operator == "Shape":
-            return np.array(self._place(first).shape[attributes.get("start", 0) : attributes.get("end")])
+            shape = (first.addresses if isinstance(first, _At) else np.asarray(first)).shape
+            return np.array(shape[attributes.get("start", 0) : attributes.get("end")])
         if operator == "Concat":
             joined = np.concatenate(
                 [self._place(each) for each in inputs] if varies else inputs, attributes["axis"]
@@ -103,7 +114,8 @@ class Lowering:
             case "Reciprocal", _:
                 return self._arithmetic(DIV, 1.0, first)
             case "Clip", _:
-                for operation, bound in zip((MAX, MIN), others, strict=False):
+                bounds = others or [attributes.get("min"), attributes.get("max")]  # as before opset 11
+                for operation, bound in zip((MAX, MIN), bounds, strict=False):
                     first = first if bound is None else self._arithmetic(operation, first, bound)
                 return first
             case "ReduceMin", [axes] if len(axes) == 1 and attributes.get("keepdims", 1):
@@ -117,13 +129,15 @@ class Lowering:
                 "beta", 1
             ) == 1 and not attributes.get("transA"):
                 product = self._product(first, weights.T if attributes.get("transB") else weights)
-                return self._arithmetic(ADD, product, *bias) if bias else product
+                return self._arithmetic(ADD, product, *bias) if bias and bias[0] is not None else product
         raise NotImplementedError(operator)
 
     def _place(self, tensor: Any) -> np.ndarray:
         """A tensor's addresses. A constant is first given room."""
         if isinstance(tensor, _At):
             return tensor.addresses
+        if np.asarray(tensor).dtype.kind not in "fb":  # whole numbers divide and overflow in their own way
+            raise NotImplementedError("on whole numbers")
         values = np.asarray(tensor, np.float32)
         self._memory.append(values.ravel())
         self._size += values.size
