@@ -109,6 +109,8 @@ class NetworkObserver:
     def __init__(self, name: str, card: Card, session: Any) -> None:
         self.name, self.card, self._session = name, card, session
         self._tensors = [tensor.name for tensor in session.get_inputs()]
+        # As torch exports, unless it is told that the batch may vary.
+        self._one_at_a_time = any(tensor.shape[:1] == [1] for tensor in session.get_inputs())
         anchor = CORRECTIONS.get(next(iter(card.outputs)))
         self._anchor = ANCHORS[anchor] if anchor else None
         self._as_published = list(card.inputs) == list(published_inputs(anchor or ""))
@@ -132,7 +134,7 @@ class NetworkObserver:
         if self._anchor:
             pose, state = self._anchor.step(state, reading, briefing)
         tensors = (self._inputs(state, pose, reading, briefing, frame), state["hidden"])
-        outputs, *hidden = self._session.run(None, dict(zip(self._tensors, tensors, strict=False)))
+        outputs, *hidden = self._run(dict(zip(self._tensors, tensors, strict=False)))
         if outputs.shape != pose.shape:
             raise ContractError(f"returned outputs of shape {outputs.shape}, not {pose.shape}")
         if self.card.state_size:
@@ -146,6 +148,13 @@ class NetworkObserver:
             estimate = pose + outputs @ np.array([[real, imaginary, 0], [-imaginary, real, 0], [0, 0, 1]])
             estimate[:, 2] = wrap(estimate[:, 2])
         return estimate, state
+
+    def _run(self, fed: dict[str, FloatArray]) -> list[FloatArray]:
+        if not self._one_at_a_time:
+            return self._session.run(None, fed)
+        rows = zip(*(values[:, None] for values in fed.values()), strict=True)
+        results = [self._session.run(None, dict(zip(fed, row, strict=True))) for row in rows]
+        return [np.concatenate(each) for each in zip(*results, strict=True)]
 
     def _frame(self, briefing: Briefing) -> StudyFrame:
         return _study_frame(briefing.landmarks.tobytes()) if self._in_study_frame else StudyFrame()

@@ -175,6 +175,17 @@ def test_a_card_chooses_signals_and_anchor(drives, tmp_path):
     assert replay(load_observer(path), drives).estimates[-1] == pytest.approx(-drives.briefing.start_pose)
 
 
+def test_a_network_that_was_exported_for_one_rover_steps_a_batch(drives, tmp_path):
+    model = onnx.load(SHIPPED / "corrected-ssm-dr-standard.onnx")
+    for tensor in (*model.graph.input, *model.graph.output):
+        tensor.type.tensor_type.shape.dim[0].dim_value = 1
+    onnx.save(model, tmp_path / "one.onnx")
+    one, any_size = (
+        replay(load_observer(name), drives).estimates for name in (tmp_path / "one.onnx", "SSM-DR")
+    )
+    assert one == pytest.approx(any_size, abs=1e-4)
+
+
 def test_a_pose_from_the_studys_signals_is_placed_in_the_rovers_room(tmp_path):
     graph = "(float[n, 1] x) => (float[n, 3] y) <float[3] p = {1, 0, 0.5}> { y = Add(x, p) }"
     path = onnx_file(tmp_path, graph, inputs={"any_sighting": 1}, outputs={"pose": 3})
