@@ -14,7 +14,7 @@ from ...rig.links.link import SAMPLE_LAYOUT, Link
 from ...rig.links.load_cell import NO_LOAD_CELL, SI_UNITS, STREAM, LoadCell, LoadCellSettings
 from ...rig.links.room import Room
 from ...rig.links.schemes import link_for
-from ...rig.safety.checks import Check, check
+from ...rig.safety.checks import Check, check, guard_check
 from ...rig.trials.stand_trial import StandTrial
 from ..channel import PROTOCOL_VERSION, Message
 from ..control.flight.senses import FlightSenses
@@ -82,7 +82,7 @@ class StandSession:
         return [
             *stand_checks(self._senses.view, self._cell, self._clock.now_s()),
             check("motor test", (not refusal, refusal)),
-            check("guard", (self._guarded, "its process does not answer. Check the installation.")),
+            guard_check(self._guarded),
         ]
 
     def tick(self) -> bool:
@@ -92,9 +92,10 @@ class StandSession:
         self._heard_s = now_s if heard else self._heard_s
         self._sense()
         self._guarded = self._guard is None or self._guard.beat(self.sweep is not None)
+        endings = [each for each in heard if each["type"] in ("stop", "land")]
         reasons = [
             *self._signalled[:1],
-            *["the operator stopped it"] * any(each["type"] in ("stop", "land") for each in heard),
+            *[str(each.get("reason", "the operator stopped it")) for each in endings[:1]],
             *["the ground station went away"] * ended,
         ]
         if self.sweep is None:

@@ -171,10 +171,15 @@ class WheelOdometry:
         return from_zero <= self._top_rate * RESTARTED_FOR_S and unexplained > self._slack + 2 * from_zero
 
 
+def rim_speed_m_s(motion: DriveSetpoint, rover: Rover) -> float:
+    """Of the faster wheel."""
+    return abs(motion.speed_m_s) + abs(motion.turn_rate_rad_s) * rover.track_width_m / 2
+
+
 def within_limits(setpoint: DriveSetpoint, rover: Rover, top_speed_m_s: float = math.inf) -> DriveSetpoint:
     """Slowed along the same arc until the body and both rims keep to their top speeds. NaN means stop."""
     speed_m_s, turn_rate_rad_s = setpoint
-    rim_m_s = abs(speed_m_s) + abs(turn_rate_rad_s) * rover.track_width_m / 2
+    rim_m_s = rim_speed_m_s(setpoint, rover)
     if not math.isfinite(rim_m_s):
         return STANDSTILL
     excess = max(rim_m_s / rover.top_speed_m_s, abs(speed_m_s) / top_speed_m_s, 1.0)

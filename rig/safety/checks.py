@@ -33,6 +33,10 @@ def check(name: str, *conditions: Condition) -> Check:
     return Check(name, not problem, problem)
 
 
+def guard_check(answers: bool) -> Check:
+    return check("guard", (answers, "its process does not answer. Connect again, or check the installation."))
+
+
 def describe_settings(settings: Sequence[Setting]) -> str:
     return "; ".join(
         f"{each.name} is {each.actual:g} and must be {each.needed:g} ({each.why.rstrip('.')})"

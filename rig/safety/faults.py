@@ -45,11 +45,26 @@ class Fault(Enum):
     NO_LIFT = "it could not reach or keep its height", Response.LAND
     UNGUARDED = "the guard process stopped answering", Response.LAND
     WAYWARD_WHEELS = "its wheels were blocked, or did not turn as they were told", Response.LAND
+    UNMOVED = (
+        "its wheels turned, and motion capture hardly saw it move. Unless they slip or are off the ground, "
+        "check the body's name, and the wheels' sizes in the vehicle file",
+        Response.LAND,
+    )
     MOCAP_LOST = "motion capture did not come back", Response.DESCEND
     BAD_ESTIMATE = "its position estimate failed, or left motion capture", Response.DESCEND
     STUCK_ALOFT = "it did not come down when told to", Response.DESCEND
     FAR_OUTSIDE = "it went far outside the fence", Response.CUT
     TUMBLED = "it turned over", Response.CUT
+    RUNAWAY_WHEELS = (
+        "its odometry ran the wrong way, or far too fast. Check the sign and the side of each motor and "
+        "encoder, and the gyro's sign",
+        Response.CUT,
+    )
+    ASTRAY = (
+        "motion capture saw it go the wrong way, or far too fast. Check the sign and the side of each motor "
+        "and encoder, the wheels' sizes in the vehicle file, and that the body's +x points forward",
+        Response.CUT,
+    )
     DISARMED = "the autopilot stopped the motors", Response.CUT
 
     def __init__(self, cause: str, response: Response) -> None:
@@ -57,7 +72,14 @@ class Fault(Enum):
 
 
 # These must last this long, so that one bad sample, or wheels that are gathering speed, cannot bring them on.
-PATIENCE_S = {Fault.BAD_ESTIMATE: 0.3, Fault.FAR_OUTSIDE: 0.08, Fault.WAYWARD_WHEELS: 1.5}
+PATIENCE_S = {
+    Fault.BAD_ESTIMATE: 0.3,
+    Fault.FAR_OUTSIDE: 0.08,
+    Fault.WAYWARD_WHEELS: 1.5,
+    Fault.RUNAWAY_WHEELS: 0.3,
+    Fault.ASTRAY: 0.3,
+    Fault.UNMOVED: 0.6,
+}
 
 
 def common_health(view: View) -> dict[Fault, bool]:

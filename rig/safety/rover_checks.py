@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from ..links.link import Setting
-from .checks import LEAST_BATTERY_FRACTION, Check, check, link_checks, seen_level
+from .checks import LEAST_BATTERY_FRACTION, Check, check, guard_check, link_checks, seen_level
 from .rover_supervisor import MOCAP_GAP_S, ODOMETRY_TIMEOUT_S
 from .wheels import RoverView
 
@@ -24,7 +24,7 @@ def rover_checks(view: RoverView, wrong_settings: Sequence[Setting]) -> list[Che
             "odometry",
             (abs(view.motion.speed_m_s) <= AT_REST_WITHIN_M_S, "its wheels are turning. Let it stand."),
         ),
-        check("guard", (view.guarded, "its process does not answer. Check the installation.")),
+        guard_check(view.guarded),
     ]
     if math.isfinite(left := view.battery_fraction):
         problem = f"{left:.0%} is left, and a drive needs {LEAST_BATTERY_FRACTION:.0%}. Change it."

@@ -6,6 +6,7 @@ from ..links.link import DriveSetpoint
 from ..links.wheel_odometry import STANDSTILL
 from .faults import BRAKING_S, LOW_BATTERY_FRACTION, STEEPEST_TILT_RAD, Fault, Response, common_health
 from .fence import Fence
+from .following import Following
 from .supervisor import Action, Order, Proposal, State, Supervisor
 from .view import uprightness
 from .wheels import STILL_WITHIN_M_S, RoverView, Wheels, on_floor
@@ -14,23 +15,21 @@ ODOMETRY_TIMEOUT_S = 0.5  # a noisy line spoils several replies in a row
 MOCAP_GAP_S = 0.3
 OUTPUT_TIMEOUT_S = 0.2  # a loop that stalls for much longer is killed by the guard
 LONGEST_BRAKING_S = 1.0
-FOLLOWS_WITHIN_M_S, FOLLOWS_WITHIN_SHARE = 0.05, 0.6
 
 
-def rover_faults(view: RoverView, fence: Fence, wheels: Wheels, commanded: DriveSetpoint) -> set[Fault]:
+def rover_faults(view: RoverView, fence: Fence, wheels: Wheels, following: Following) -> set[Fault]:
     """Name what is wrong with the rover and its surroundings."""
-    missed = DriveSetpoint(*(told - done for told, done in zip(commanded, view.motion, strict=True)))
-    allowed_m_s = FOLLOWS_WITHIN_M_S + FOLLOWS_WITHIN_SHARE * wheels.rim_speed_m_s(commanded)
+    speed_m_s = max(view.motion.speed_m_s, (view.seen_motion or STANDSTILL).speed_m_s, key=abs)
     beyond_m = fence.beside_m(on_floor(view.place)) + view.doubt_m
     if view.mocap_age_s is None:  # then neither can be believed over the other
         beyond_m = max(beyond_m, fence.beside_m(view.position))
     healthy = common_health(view) | {
         Fault.STALE_STATE: view.state_age_s <= ODOMETRY_TIMEOUT_S,
         Fault.UNGUARDED: view.guarded,
-        Fault.WAYWARD_WHEELS: wheels.rim_speed_m_s(missed) <= allowed_m_s,
-        Fault.NEAR_FENCE: beyond_m + wheels.halts_within_m(view.motion.speed_m_s, BRAKING_S) <= 0,
+        Fault.NEAR_FENCE: beyond_m + wheels.halts_within_m(speed_m_s, BRAKING_S) <= 0,
         Fault.LOW_BATTERY: not view.battery_fraction <= LOW_BATTERY_FRACTION,  # many report none
     }
+    healthy |= following.health(view)
     if view.mocap_age_s is not None:
         healthy[Fault.MOCAP_GAP] = view.mocap_age_s <= MOCAP_GAP_S
         healthy[Fault.TUMBLED] = not uprightness(view.mocap_attitude) < math.cos(STEEPEST_TILT_RAD)
@@ -40,17 +39,17 @@ def rover_faults(view: RoverView, fence: Fence, wheels: Wheels, commanded: Drive
 class RoverSupervisor(Supervisor[RoverView]):
     def __init__(self, wheels: Wheels) -> None:
         super().__init__()
-        self._wheels, self._commanded = wheels, STANDSTILL
+        self._wheels, self._following = wheels, Following(wheels)
 
     def _faults(self, view: RoverView, step_s: float) -> set[Fault]:
-        return rover_faults(view, self._fence, self._wheels, self._commanded)
+        return rover_faults(view, self._fence, self._wheels, self._following)
 
     def _output_faults(self, view: RoverView, proposal: Proposal, age_s: float) -> set[Fault]:
         """Any command may be the last that arrives, so none goes out whose run-on would leave the fence."""
         wheels = self._wheels
         if not (isinstance(proposal, DriveSetpoint) and wheels.can_follow(proposal)):
             return {Fault.BAD_OUTPUT}
-        self._commanded = proposal
+        self._following.tell(self._now_s, proposal)
         arc = wheels.run_on_arc(view.place, view.facing_rad, proposal)
         healthy = {
             Fault.LATE_OUTPUT: age_s <= OUTPUT_TIMEOUT_S,

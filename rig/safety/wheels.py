@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ...models.rover.vehicle_file import Rover
 from ..links.link import Abilities, DriveSetpoint, Vector
-from ..links.wheel_odometry import STANDSTILL, within_limits
+from ..links.wheel_odometry import STANDSTILL, rim_speed_m_s, within_limits
 from .view import View
 
 STILL_WITHIN_M_S = 0.02  # at either rim
@@ -24,6 +24,8 @@ class RoverView(View):
     facing_rad: float = math.nan
     doubt_m: float = 0.0  # of `place`
     motion: DriveSetpoint = STANDSTILL  # from odometry, smoothed
+    seen_motion: DriveSetpoint | None = None  # by motion capture, where there is any
+    seen_sideways_m_s: float = 0.0
     guarded: bool = False
 
 
@@ -41,17 +43,10 @@ class Wheels(NamedTuple):
         return cls(rover, abilities.run_on_s, top_speed_m_s, braking_m_s2, abilities.run_on_lag_s)
 
     def rim_speed_m_s(self, motion: DriveSetpoint) -> float:
-        """Of the faster wheel."""
-        return abs(motion.speed_m_s) + abs(motion.turn_rate_rad_s) * self.rover.track_width_m / 2
-
-    def within_reach(self, wanted: DriveSetpoint) -> DriveSetpoint:
-        """The same arc, no faster than the wheels can go. NaN stays NaN, for the supervisor to see."""
-        sound = math.isfinite(sum(wanted))
-        return within_limits(wanted, self.rover, self.top_speed_m_s) if sound else wanted
+        return rim_speed_m_s(motion, self.rover)
 
     def can_follow(self, command: DriveSetpoint) -> bool:
-        reached = self.within_reach(command)
-        return math.dist(reached, command) <= 1e-6
+        return math.dist(within_limits(command, self.rover, self.top_speed_m_s), command) <= 1e-6
 
     def halts_within_m(self, speed_m_s: float, delay_s: float) -> float:
         return abs(speed_m_s) * self._as_if_at_speed_s(speed_m_s, delay_s)

@@ -10,7 +10,7 @@ import pytest
 from drive_bench import DriveBench, rover_trial
 from mirrorrig.ground.api.tracking import tracking_error
 from mirrorrig.logs.store import read_events
-from mirrorrig.models.rover.streams import poses_of
+from mirrorrig.models.rover.streams import attitude_of, heading_of, poses_of
 from mirrorrig.models.rover.vehicle_file import load_rover
 from mirrorrig.rig.links.link import DriveSetpoint
 
@@ -213,3 +213,64 @@ def test_a_real_rover_needs_its_place_and_its_wheels_known(rover, lab, words):
     bench = rover(mocap=False, as_real=True, **lab)
     bench.prepare(rover_trial())
     assert words in bench.problems()["trial"]
+
+
+def rewire(bench, motors, encoders=lambda left, right: (left, right)):
+    """`motors` takes the board's commands to the wheels, and `encoders` the wheels' counts to the board."""
+    drive, count = bench.chassis.drive_wheels, bench.emulator.firmware._counters
+    bench.chassis.drive_wheels = lambda *rates: drive(*motors(*rates))
+    bench.emulator.firmware._counters = lambda: encoders(*count())
+
+
+def reversed_left_encoder(bench):
+    """Its speed loop then pushes ever harder, so the wheel runs flat out."""
+    rewire(bench, lambda left, right: (left and 99, right), lambda left, right: (-left, right))
+
+
+def both_reversed(bench):
+    rewire(bench, *[lambda left, right: (-left, -right)] * 2)
+
+
+def sides_swapped(bench):
+    rewire(bench, *[lambda left, right: (right, left)] * 2)
+
+
+def body_defined_sideways(bench):
+    as_defined = bench.session._connected.mocap._in_our_frames
+
+    def turned(values):
+        position, attitude = as_defined(values)
+        return position, tuple(attitude_of(heading_of(attitude) + np.pi / 2).tolist())
+
+    bench.session._connected.mocap._in_our_frames = turned
+
+
+def another_body_is_tracked(bench):
+    bench.session._connected.mocap._in_our_frames = lambda _: ((0.0, 0.0, 0.0), (1.0, 0.0, 0.0, 0.0))
+
+
+@pytest.mark.parametrize(
+    ("mistake", "options", "words", "within_m"),
+    [
+        (reversed_left_encoder, {"mocap": False, "start_pose": ORIGIN}, "odometry ran", 0.6),
+        (both_reversed, {}, "wrong way", 0.25),
+        (sides_swapped, {}, "wrong way", 1.2),
+        (body_defined_sideways, {}, "+x points forward", 0.25),
+        (another_body_is_tracked, {}, "body's name", 0.35),
+        (None, {"truth": load_rover("rover").model_copy(update={"ticks_per_turn": 480})}, "too fast", 0.9),
+    ],
+)
+def test_a_mistake_in_wiring_or_in_a_file_stops_it_early(rover, mistake, options, words, within_m):
+    bench = rover(**options)
+    if mistake:
+        mistake(bench)
+    outcome, _ = bench.drive(rover_trial(duration_s=5))
+    driven_m = sum(0.01 * abs(each[3]) for each in bench.trace)
+    assert driven_m < within_m and bench.stands
+    assert words in outcome["reasons"][0]
+
+
+def test_a_file_that_is_only_rough_can_be_calibrated(rover):
+    rough = {"wheel_radius_m": (0.058, 0.064), "track_width_m": 0.22}
+    bench = rover(truth=load_rover("rover").model_copy(update=rough), marker_offset_m=(0.1, 0.1, 0))
+    assert bench.drive(rover_trial("odometry", duration_s=10))[0]["reasons"] == []

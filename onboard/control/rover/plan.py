@@ -13,6 +13,7 @@ from ....models.rover.pursuit import LOOKAHEAD_M, Route
 from ....models.rover.world import LANDMARKS, SENSOR_RANGE_M
 from ....rig.links.link import DriveSetpoint, Link, PositionSetpoint
 from ....rig.links.sightings import MadeSightings
+from ....rig.links.wheel_odometry import within_limits
 from ....rig.safety.checks import Check, check
 from ....rig.safety.wheels import RoverView, Wheels, on_floor
 from ....rig.trials.course import Layout, as_xy
@@ -95,9 +96,8 @@ class RoverPlan(Plan[RoverView]):
 
     def command(self, trial_s: float) -> DriveSetpoint:
         """The experimental controller. The supervisor judges what it returns."""
-        return self.wheels.within_reach(
-            self.course.move_at(trial_s)[0] if self.course.scripted else self._steering
-        )
+        wanted = self.course.move_at(trial_s)[0] if self.course.scripted else self._steering
+        return within_limits(wanted, self.wheels.rover, self.wheels.top_speed_m_s)
 
     def wanted(self, trial_s: float, view: RoverView) -> PositionSetpoint:
         """Pure pursuit keeps no timetable, so its error is counted to the nearest point of the path."""

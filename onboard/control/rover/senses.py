@@ -21,6 +21,7 @@ from ..senses import Senses
 MOTION_SMOOTHING_S = 0.1  # one tick more or less is a large share of a slow wheel's sample
 KEPT_SAMPLES, KEPT_POSES = 50, 100  # over a step of the observer, at any rate that they come in
 SAME_MOMENT_S = 0.03
+SEEN_OVER_S = 0.2  # less than a fault's patience, so that one leap of the pose cannot bring it on
 
 
 class RoverSenses(Senses[RoverView]):
@@ -82,10 +83,23 @@ class RoverSenses(Senses[RoverView]):
         if self._mocap:
             view.place, view.facing_rad = complex(*view.mocap_position[:2]), heading_rad(view.mocap_attitude)
             view.doubt_m = 0.0
+            self._see_motion()
         elif not self.under_way:
             (view.place, view.facing_rad), view.doubt_m = self._mark, 0.0
         if not self.under_way:
             self.estimated(view.place, view.facing_rad)
+
+    def _see_motion(self) -> None:
+        poses, view = self._poses_seen, self.view
+        if not poses or poses[-1].time_s - poses[0].time_s < SEEN_OVER_S / 2:
+            return
+        from_s = poses[-1].time_s - SEEN_OVER_S
+        earlier = next((pose for pose in reversed(poses) if pose.time_s <= from_s), poses[0])
+        span_s, faced_rad = poses[-1].time_s - earlier.time_s, float(heading_of(earlier.values[3:]))
+        turn_rad = math.remainder(view.facing_rad - faced_rad, math.tau)
+        ahead_m_s = (view.place - complex(*earlier.values[:2])) / cmath.rect(span_s, faced_rad + turn_rad / 2)
+        view.seen_motion = DriveSetpoint(ahead_m_s.real, turn_rad / span_s)
+        view.seen_sideways_m_s = ahead_m_s.imag
 
     def _reckon(self, sample: Sample) -> None:
         view, (speed_m_s, turn_rate_rad_s, *_) = self.view, sample.values
