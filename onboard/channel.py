@@ -58,8 +58,8 @@ class Channel:
                 outgoing.flush()
 
 
-def standard_channel() -> Channel:
+def standard_channel(kind: type[Channel] = Channel) -> Channel:
     """Over standard input and output. Whatever else prints from now on goes to standard error."""
     incoming, outgoing = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
-    return Channel(incoming, outgoing)
+    return kind(incoming, outgoing)

@@ -8,6 +8,7 @@ import sys
 
 from ...models.core.clock import RealClock
 from ..channel import standard_channel
+from ..wakeful import WakefulChannel
 from .rover.guard import guard_wheels
 from .session import Session
 
@@ -16,7 +17,7 @@ SWITCH_INTERVAL_S = 0.0002  # how long another thread may keep the loop waiting
 
 def serve() -> None:
     ground_fd = os.dup(1)
-    channel = standard_channel()
+    channel = standard_channel(WakefulChannel)
     session = Session(channel, RealClock(), start_guard=functools.partial(guard_wheels, ground_fd))
     interruptions = []
 

@@ -12,6 +12,7 @@ from ...models.core.errors import InputError
 from ..channel import PROTOCOL_VERSION, Channel, standard_channel
 from ..control.session import TICK_S
 from ..guard import Guard
+from ..wakeful import WakefulChannel
 from .session import StandOrders, StandSession
 
 OTHER_RELEASE = "the two ends run different releases of mirrorrig. Install the same on both."
@@ -19,7 +20,7 @@ OTHER_RELEASE = "the two ends run different releases of mirrorrig. Install the s
 
 def serve() -> None:
     ground_fd = os.dup(1)
-    channel = standard_channel()
+    channel = standard_channel(WakefulChannel)
     try:
         if orders := _await_orders(channel):
             clock = RealClock()
