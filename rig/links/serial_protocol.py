@@ -9,6 +9,8 @@ from typing import NamedTuple
 from ...models.core.errors import InputError
 from ...models.rover.python_files import import_file
 
+TRIED_TICKS_S = (100.0, -100.0)
+
 
 class Reading(NamedTuple):
     """Cumulative ticks, which grow as each wheel rolls forwards. A gyro reads positive in a left turn."""
@@ -54,6 +56,10 @@ class SerialProtocol(ABC):
     def stop(self) -> bytes:
         """It must work even after half a command, which a killed process may have left on the wire."""
         return self.line_end + self.drive(0.0, 0.0)
+
+    def bits_per_s(self) -> float:
+        """That we send while driving, with start and stop bits."""
+        return 10 * self.rate_hz * len(self.drive(*TRIED_TICKS_S) + self.poll)
 
 
 PID_FRAME_S = 0.033  # its 1000 / 30 ms, in integers
@@ -115,7 +121,7 @@ def load_protocol(named: str) -> SerialProtocol:
         )
     try:
         protocol = kind()
-        spoken = {"drive": protocol.drive(100.0, -100.0), "stop": protocol.stop()}
+        spoken = {"drive": protocol.drive(*TRIED_TICKS_S), "stop": protocol.stop()}
         _, spoken["the rest from split"] = protocol.split(b"")
     except Exception as error:
         raise InputError(f"{named} fails with {error!r}. Correct the class.") from None

@@ -27,6 +27,7 @@ from .timing import StreamCount, VehicleClock
 from .wheel_odometry import STANDSTILL, STILL_FOR_S, WheelOdometry, within_limits
 
 LEAST_BAUD = 9600
+BUSIEST_SHARE = 0.6  # of the line, which leaves room for longer numbers
 KNOCK_S = 0.25  # while the board may be in its boot loader, which chatter can keep awake
 SETTLING_SAMPLES = 4  # so that loss cannot hide the answer to every greeting
 HALF_LINE_S = 0.1
@@ -54,6 +55,11 @@ class SerialRoverLink:
                 f"{uri!r} is not a rover's link. Write rover:DEVICE[:BAUD], at {LEAST_BAUD} baud or more."
             )
         self._device, self._baud = named[1], int(named[2] or self._protocol.baud)
+        if self._baud < (needed := self._protocol.bits_per_s() / BUSIEST_SHARE):
+            raise InputError(
+                f"{uri}: at {self._baud} baud, commands would queue up, and a stop would wait behind them. "
+                f"Use {needed:.0f} baud or more, or lower the protocol's rate_hz."
+            )
         if self._rover.tick_rad is None:
             raise InputError(f"the vehicle '{self._rover.name}' lacks ticks_per_turn. Add it to its file.")
         self._tick_rad, self._period_s = self._rover.tick_rad, 1 / self._protocol.rate_hz

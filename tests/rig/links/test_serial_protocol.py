@@ -4,7 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from mirrorrig.models.core.clock import RealClock
 from mirrorrig.models.core.errors import InputError
+from mirrorrig.rig.links.schemes import link_for
 from mirrorrig.rig.links.serial_protocol import ArduinoBridge, load_protocol, parse_bridge_reply
 
 INT32 = st.integers(-(2**31), 2**31 - 1)
@@ -62,6 +64,14 @@ def test_a_labs_class_is_checked_before_any_port_opens(tmp_path, old, new, words
     (tmp_path / "mine.py").write_text(OWN.replace(old, new))
     with pytest.raises(InputError, match=words):
         load_protocol(f"{tmp_path}/mine.py:Mine")
+
+
+def test_a_line_too_slow_for_its_commands_is_refused(tmp_path):
+    # 12 bytes, 100 times a second, are 12 000 baud: a stop would soon wait for seconds.
+    chatty = OWN.replace("timeout_s = 1", "timeout_s = 1; rate_hz = 100").replace('b"go"', 'b"go 100 -100;"')
+    (tmp_path / "mine.py").write_text(chatty)
+    with pytest.raises(InputError, match="Use 20000 baud or more"):
+        link_for("rover:/dev/null:9600", RealClock(), protocol=f"{tmp_path}/mine.py:Mine")
 
 
 @pytest.mark.parametrize(
