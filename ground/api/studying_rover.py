@@ -95,7 +95,9 @@ def study_rover(
             raise InputError(
                 f"{option} would change nothing here. Add --experiment {' or '.join(needs[option])}."
             )
-    trained = {mode: trained_networks(folder, mode) if folder else [] for mode in MODES}
+    trained: dict[Mode, list[Path]] = {
+        mode: trained_networks(folder, mode) if folder else [] for mode in MODES
+    }
     if folder and not any(trained.values()):
         raise InputError(f"{models}: holds no observers. Give a folder from `train observers`.")
     folders: dict[Mode, Path] = {mode: files[0].parent for mode, files in trained.items() if files}
