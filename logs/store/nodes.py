@@ -69,6 +69,8 @@ def write_array(folder: Path, signal: Signal) -> None:
 
 def read_array(folder: Path) -> Signal:
     metadata = read_metadata(folder)
+    if metadata["zarr_format"] != 3:  # among version 2's codecs is pickle
+        raise ValueError(f"{folder} is not Zarr version 3")
     shape = metadata["shape"]
     if all(metadata[key] == value for key, value in chunk_layout(shape).items()):
         dtype = np.dtype(metadata["data_type"]).newbyteorder("<")

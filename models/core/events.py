@@ -45,7 +45,8 @@ Kind = Literal[
     "line_noise",
     "reset_board",
 ]
-Triple = tuple[float, float, float]
+Bounded = Annotated[float, Field(ge=-10_000, le=10_000)]  # any more, and the physics may overflow
+Triple = tuple[Bounded, Bounded, Bounded]
 
 
 def _spelled_with(separator: str) -> BeforeValidator:

@@ -108,6 +108,12 @@ def load_network(card_path: Path) -> Network:
 
 
 def open_session(model: bytes) -> onnxruntime.InferenceSession:
+    if b"location" in model:  # as in all that have external data. Importing onnx is slow.
+        import onnx
+
+        # ONNX Runtime would take such a file from the working folder, and no hash would cover it.
+        if any(tensor.external_data for tensor in onnx.load_from_string(model).graph.initializer):
+            raise ValueError("its weights are in a second file. Save it with external_data=False.")
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1  # batches are spread over our own pool
     options.log_severity_level = 4

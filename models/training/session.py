@@ -7,6 +7,7 @@ import shutil
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
+from pickle import UnpicklingError
 from typing import Any
 
 import numpy as np
@@ -117,7 +118,12 @@ class Checkpoint:
 
     def load(self, part: str) -> Any:
         path = self._folder / f"{part}.pt"
-        return torch.load(path, map_location="cpu", weights_only=True) if path.exists() else None
+        try:
+            return torch.load(path, map_location="cpu", weights_only=True) if path.exists() else None
+        except (UnpicklingError, RuntimeError, EOFError, OSError):
+            raise InputError(
+                f"{path}: damaged, or holds more than tensors and numbers. Delete its folder to start again."
+            ) from None
 
     def save(self, part: str, value: Any) -> None:
         partial = self._folder / f"{part}.partial"

@@ -1,12 +1,15 @@
 import errno
 import json
+import multiprocessing
 import os
+import pickle
 import re
 import shutil
 import subprocess
 import sys
 import warnings
-from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +22,7 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
 from mirrorrig.logs.store import Store, run_id
+from mirrorrig.logs.store.remarks import add_remark
 from mirrorrig.models.core.errors import InputError
 from mirrorrig.models.core.signals import Recording, Signal, Stream, standard_stream
 
@@ -233,6 +237,22 @@ def test_lost_data_is_an_error_and_not_fill_values(store, damage):
         store.read("first")
 
 
+def test_an_array_cannot_name_pickle_as_its_codec(store, tmp_path):
+    class Telltale:
+        def __reduce__(self):
+            return Path.touch, (tmp_path / "unpickled",)
+
+    array = store.path / "first/imu/gyro"
+    version_2 = {"zarr_format": 2, "chunk_grid": None, "chunks": [5, 3], "dtype": "|O", "order": "C"}
+    codecs = {"filters": [{"id": "vlen-utf8"}], "compressor": {"id": "pickle"}, "fill_value": None}
+    metadata = json.loads((array / "zarr.json").read_text())
+    (array / "zarr.json").write_text(json.dumps(metadata | version_2 | codecs))
+    (array / "0.0").write_bytes(pickle.dumps(Telltale()))
+    with pytest.raises(InputError, match="not Zarr version 3"):
+        store.read("first")
+    assert not (tmp_path / "unpickled").exists()
+
+
 def test_an_id_resolves_from_a_prefix_that_only_it_has(store):
     store.write("first-again", IMPORTED, FLIGHT)
     assert (store.resolve("first"), store.resolve("first-")) == ("first", "first-again")
@@ -243,13 +263,24 @@ def test_an_id_resolves_from_a_prefix_that_only_it_has(store):
     assert not any(path in store for path in ("", ".", "..", "first/imu", "zarr.json", str(store.path)))
 
 
-def test_writers_race_to_create_a_store_without_harm(tmp_path):
-    names = [f"run{index // 3}" for index in range(24)]
-    with ThreadPoolExecutor(4) as pool:
-        list(pool.map(lambda name: Store(tmp_path / "runs.zarr").write(name, IMPORTED, FLIGHT), names))
-    tree = open_tree(Store(tmp_path / "runs.zarr"))
-    assert set(tree) == set(names)
+def test_processes_race_to_create_a_store_and_to_write_the_same_run(tmp_path, forked, survives):
+    store, together = Store(tmp_path / "new/runs.zarr"), multiprocessing.get_context("fork").Barrier(3)
+
+    def write(own):
+        together.wait(60)
+        store.write("same", IMPORTED | {"writer": own}, Recording({"imu": replace(IMU, attributes={own: 1})}))
+        store.add_stream("same", "forecast", FORECAST)
+        store.add_stream("same", own, IMU)
+        add_remark(store, "same", own)
+        store.write(own, IMPORTED, FLIGHT)
+
+    assert all(map(survives, [forked(partial(write, own)) for own in "abc"]))
+    tree, same = open_tree(store), store.read("same")
+    assert set(tree) == {"same", *"abc"} and not list(store.path.glob(".*"))
     assert all((tree[name]["imu/gyro"].values == GYRO).all() for name in tree)
+    assert set(same.recording.streams) == {"imu", "forecast", *"abc"}
+    assert sorted(same.attributes["remarks"]) == [*"abc"]
+    assert list(same.recording.streams["imu"].attributes) == [same.attributes["writer"]]  # one's, unmixed
 
 
 def test_a_killed_writer_leaves_no_run_and_is_cleared_up(store):

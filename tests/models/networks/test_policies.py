@@ -92,6 +92,16 @@ def test_a_card_that_does_not_fit_is_refused(tmp_path, quad, change, cause):
         )
 
 
+def test_weights_in_a_second_file_are_never_taken_from_the_working_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    card = {"inputs": {"gyro": 3}, "outputs": {"motor_command": 4}, "command_level": "motors"}
+    linear_policy(tmp_path, np.zeros((3, 4)), np.zeros(4), **card)
+    (path,) = tmp_path.glob("*.onnx")
+    onnx.save(onnx.load(path), path, save_as_external_data=True, size_threshold=0)
+    with pytest.raises(InputError, match="weights are in a second file"):
+        load_policy(tmp_path)
+
+
 def test_a_decoder_is_bound_to_its_adapter(tmp_path):
     folder = shutil.copytree(SHIPPED, tmp_path / "models")
     card = json.loads((folder / "decoder.json").read_text())

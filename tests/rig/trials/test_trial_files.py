@@ -39,6 +39,7 @@ def test_typed_values_change_a_bundled_trial():
         ('[[events]]\nkind = "weak_rotor"\nrotor = "front left"\nfraction = 20', "fraction"),
         ('[[events]]\nkind = "cut_link"\nmass_kg = 1', "means nothing"),
         ('[[events]]\nkind = "cut_link"\nat_s = 60', "after the reference ends"),
+        ('[[events]]\nkind = "push"\nforce_n = [1e308, 0, 0]', "force_n"),  # it would end an emulator
         ("[sweep]\nheight_m = 1", "list of values"),
         ("[sweep]\nheight_m = [1, 500]", "height_m"),
         ("[sweep]\nrefrence.size_m = [1]", "no 'refrence.size_m'"),
