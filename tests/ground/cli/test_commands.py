@@ -84,6 +84,7 @@ def test_each_step_as_its_own_command(rows):
     assert parameters["inertia_x"]["median"] == pytest.approx(0.0075, rel=0.15)
     mirror = command("mirror", run["run"], "--ensemble", "Nominal", "--horizon", 0.3, "--json")["run"]
     scores = command("compare", mirror, "--json")
+    assert f"such as {mirror}" in command("compare", run["run"], status=2)
     assert scores["by_horizon"]["horizon_s"][-1] == 0.3
     assert scores["error"]["position"] < 0.002 < scores["hold_error"]["position"]
     assert mirror in Path(command("report", run["run"], "--json")["report"]).read_text()
