@@ -117,9 +117,9 @@ def fly(store: Path, words: list[str], victims: tuple[str, ...] = (), number: in
         "--set-parameters",
         "--json",
     ]
-    flight = subprocess.Popen(
-        [*OWN_COMMAND, "fly", *words, *options], stdout=subprocess.PIPE, text=True, start_new_session=True
-    )
+    told = store.with_name("result.json")  # a pipe that nobody reads would fill
+    with told.open("w") as out:
+        flight = subprocess.Popen([*OWN_COMMAND, "fly", *words, *options], stdout=out, start_new_session=True)
     pids, seen = [], {}
 
     def watch() -> bool:
@@ -139,7 +139,7 @@ def fly(store: Path, words: list[str], victims: tuple[str, ...] = (), number: in
 
     with contextlib.closing(emulator):
         emulator.serve(watch)
-    result = json.loads(flight.communicate()[0] or "{}")
+    result = json.loads(told.read_text() or "{}")
     if "after_s" in seen:
         return (
             f"PX4 had the motors after {seen['after_s'] * 1e3:.0f} ms and {seen['lost_m']:.2f} m; "
