@@ -21,6 +21,7 @@ class Outputs:
 
     @classmethod
     def checked(cls, out: PathLike | None, figures: PathLike | None, store: Store) -> "Outputs":
+        store.check()
         folder = None if figures is None else Path(figures).expanduser().absolute()
         if folder is not None and not _can_hold_files(folder):
             raise InputError(f"{figures}: cannot hold files. Give --figures a folder that can be written.")

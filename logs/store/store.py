@@ -40,6 +40,10 @@ class Store:
     def __contains__(self, run_id: str) -> bool:
         return self._exists() and is_node_name(run_id) and (self.path / run_id).is_dir()
 
+    def check(self) -> None:
+        """Refuse a folder that is no store, or a store of a newer format. One not yet made passes."""
+        self._exists()
+
     def write(self, run_id: str, attributes: Mapping[str, Any], recording: Recording) -> None:
         """Add a run, and sync it to disk. If the id exists, that run is left as it is."""
         attributes = run_attributes(run_id, attributes, recording)
@@ -187,7 +191,7 @@ class Store:
     @contextmanager
     def writing(self) -> Iterator[Path]:
         """A private folder inside the store. An `OSError` meanwhile becomes an `InputError`."""
-        self._exists()  # refuses a folder that is no store
+        self.check()
         new_folders = [folder for folder in (self.path, *self.path.parents) if not folder.exists()]
         try:
             with staging_folder(self.path) as staging:

@@ -1,4 +1,5 @@
 import json
+import os
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from mirrorrig.models.ensemble.decoding import load_decoder
 from mirrorrig.models.networks.network import load_policy
 from mirrorrig.models.training import decoder, policy, statistics
 from mirrorrig.models.training.flow import WIDENING, Flow
+from mirrorrig.models.training.session import Checkpoint
 
 TINY = {"vehicles": 64, "steps": 100, "rounds": 2}
 
@@ -85,6 +87,18 @@ def test_weights_are_never_overwritten_unasked(tmp_path, train, name):
     with pytest.raises(InputError, match="--overwrite"):
         train(tmp_path, **TINY)
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [(name, "precious")]
+
+
+def test_a_checkpoint_that_holds_more_than_tensors_is_refused_and_not_run(tmp_path):
+    class Telltale:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "unpickled"),)
+
+    (tmp_path / "policy-checkpoint").mkdir()
+    torch.save(Telltale(), tmp_path / "policy-checkpoint/settings.pt")
+    with pytest.raises(InputError, match=r"settings\.pt: damaged, or holds more than tensors"):
+        Checkpoint(tmp_path, "policy", {}, [], overwrite=False)
+    assert not (tmp_path / "unpickled").exists()
 
 
 def test_the_statistics_show_a_lags_gain_and_phase():
