@@ -16,6 +16,7 @@ from ...models.quadrotor.vehicle_file import Vehicle
 from ...models.rover.vehicle_file import Rover
 from ...models.vehicles import AnyVehicle, load_any_vehicle
 from ...onboard.channel import Channel, Message
+from ...onboard.control.messages import MessageCheck
 from ...rig.emulators.kinds import KINDS
 from ...rig.links.schemes import link_class_for
 from ...rig.trials.lab import Lab, LabVehicle
@@ -26,6 +27,7 @@ from .emulating import OWN_COMMAND, EmulatorProcess, emulator_process
 from .platforms import PLATFORMS
 from .scanning import lab_at
 
+CONTROL_COMMAND = "onboard"
 BEAT_S = 0.1
 ANSWER_TIMEOUT_S = 90.0  # the first time, kernels compile, and a companion is slow at that
 
@@ -59,6 +61,7 @@ class Station:
         self._channel = Channel(self.process.stdout, self.process.stdin)
         self._unread: deque[Message] = deque()
         self._beaten_s = 0.0
+        self._check = MessageCheck() if command == CONTROL_COMMAND else lambda _: None
 
     def send(self, kind: str, **fields: Any) -> None:
         """Never blocks, and is safe from any thread and from a signal handler."""
@@ -75,6 +78,7 @@ class Station:
             self._unread.extend(self._channel.receive())
             if self._unread:
                 message = self._unread.popleft()
+                self._check(message)
                 if message["type"] == "error":
                     raise InputError(message["message"])
                 yield message
@@ -229,7 +233,7 @@ def connected(
             if target.emulator
             else None
         )
-        station = stack.enter_context(contextlib.closing(Station(companion, "onboard", uri)))
+        station = stack.enter_context(contextlib.closing(Station(companion, CONTROL_COMMAND, uri)))
         station.send("connect", connection=connection | ({"link": uri()} if uri else {}))
         told = station.wait_for("connected")
         target.check_vehicle_is(told["identity"]["platform"])

@@ -6,7 +6,7 @@ import traceback
 from collections.abc import Callable
 from typing import Any, Protocol
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from ...models.core.clock import Clock
 from ...models.core.errors import InputError
@@ -34,6 +34,11 @@ class Ground(Protocol):
     def send(self, kind: str, droppable: bool = False, **fields: Any) -> None: ...
 
     def receive(self) -> list[Message]: ...
+
+
+class _Request(BaseModel):
+    attributes: dict = {}
+    names: list[str] = []
 
 
 class Session:
@@ -176,7 +181,7 @@ class Session:
         self.sortie.supervisor.stop(reason)
 
     def _confirm(self, sortie: Sortie, message: Message) -> None:
-        sortie.plan.orders.attributes.update(message.get("attributes", {}))
+        sortie.plan.orders.attributes.update(_Request.model_validate(message).attributes)
         if message.get("run") != sortie.plan.orders.run or self._leaving or not sortie.confirm():
             problems = [f"{each.name}: {each.problem}" for each in sortie.checks() if not each.ok]
             raise InputError(" ".join(["not armed.", *problems]))
@@ -214,9 +219,9 @@ class Session:
 
     def _set_parameters(self, message: Message) -> None:
         """Only those that the operator was shown and agreed to."""
-        link = self._link_first().link
+        link, agreed = self._link_first().link, _Request.model_validate(message).names
         for setting in link.wrong_settings():
-            if setting.name in message.get("names", ()):
+            if setting.name in agreed:
                 link.apply(setting)
         self._describe(link)
 

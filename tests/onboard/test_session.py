@@ -239,6 +239,14 @@ def test_it_lands_on_a_floor_that_is_not_where_it_took_off(under_way, kind, floo
     assert rig.airframe.position[2] == pytest.approx(floor_m, abs=0.02)
 
 
+def test_a_malformed_request_is_named_and_changes_nothing(bench):
+    rig = bench("px4")
+    rig.prepare()
+    for kind, field in (("confirm", "attributes"), ("set_parameters", "names")):
+        rig.request(kind, run=rig.run_id, **{field: 1})
+        assert rig.ground.last("error")["message"].startswith(f"{field}: ") and rig.state == "idle"
+
+
 def test_another_protocol_version_is_refused_but_can_still_stop(under_way):
     rig = under_way("px4", "trial")
     rig.ground.outbox.append({"version": 99, "type": "land"})
