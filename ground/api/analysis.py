@@ -12,6 +12,7 @@ from ...models.core.errors import InputError
 from ...models.core.progress import Progress, quietly
 from ...models.networks import network
 from ..jobs.job import Job
+from ..jobs.kept import networks_fingerprint
 from ..reports.names import NOUNS
 from .arguments import Json, PathLike
 from .comparing import compare_with
@@ -91,8 +92,10 @@ def _analyze_folder(
     store = settings.store = Store(settings.store.path.absolute())
     own_models = None if settings.models == network.SHIPPED else settings.models.absolute()
     fitted_on = [each if isinstance(each, str) else each.source["sha256"] for each in to_fit_on]
-    asked = [store.path, settings.any_vehicle, settings.motors, settings.seed, settings.decoder.hashes, plan]
-    seen_by_all = [folder.absolute(), next(each for each in store.path.parents if each.exists())]
+    networks = [settings.decoder.hashes, networks_fingerprint(settings.models)]
+    asked = [store.path, settings.any_vehicle, settings.motors, settings.seed, networks, plan]
+    read = [folder.absolute(), *(Path(each).absolute() for each in (own_models, columns) if each)]
+    written_in = next(each for each in store.path.parents if each.exists())
 
     def is_there(analyzed: Json) -> bool:
         runs = [analyzed["run"], *(score["run"] for score in analyzed.get("scores", {}).values())]
@@ -102,7 +105,7 @@ def _analyze_folder(
         settings.models = own_models or network.SHIPPED
         return _analyze_one([read_log(path, column_map), *to_fit_on], settings, plan, None, quietly)
 
-    with Job(["analyze", asked, fitted_on], cluster, seen_by_all) as job:
+    with Job(["analyze", asked, fitted_on], cluster, read, written_in) as job:
         mapped = functools.partial(job.map, doing="Analyzing", progress=progress, still_holds=is_there)
         analyzed, skipped = each_log_in(folder, Path(columns) if columns else None, one, mapped)
     return folder_result("analyzed", analyzed, skipped)

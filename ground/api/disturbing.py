@@ -17,6 +17,7 @@ from ...models.ensemble.robustness import KEPT_S, REDRAWN_S, Pushes, largest_ins
 from ...models.ensemble.sharing import Share
 from ...rig.trials.trial import load_trial
 from ..jobs.job import Job
+from ..jobs.kept import networks_fingerprint
 from ..reports.robustness_page import render_robustness
 from .arguments import Json, PathLike
 from .ensembles import Source, source_of, with_adapter_of
@@ -86,7 +87,8 @@ def robustness(
     stepped = [Pushes.steady(np.tile(force * each, (MEMBERS, 1)), duration_s) for each in along]
     shaken = [Pushes.gaussian(np.full(MEMBERS, each * GRAVITY_M_S2), duration_s, rng) for each in sigmas]
     flown = [source.as_json(), source.gains.first_as_json(), source.models.dynamics.matrix().tolist()]
-    with Job(["robustness", flight.run.id, flown, settings.decoder.hashes, given, seed], cluster) as job:
+    asked = [flight.run.id, flight.identity(), networks_fingerprint(settings.models), given, list(sigmas)]
+    with Job(["robustness", asked, flown, seed], cluster) as job:
         fly = functools.partial(_flown, source, seed, job.share)
         cases = [_case(each, tolerance_m) for each in fly(stepped + shaken)]
         progress("Finding the largest forces", None)

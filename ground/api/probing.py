@@ -13,6 +13,7 @@ from ...models.ensemble.probe_file import ProbeFile, read_probe_file
 from ...models.ensemble.probing import search, track
 from ...models.networks.network import SHIPPED, load_policy
 from ..jobs.job import Job
+from ..jobs.kept import networks_fingerprint
 from ..studies.flight.hard_vehicles import where_they_lie
 from ..studies.results import as_json, share
 from ..studies.study import Study
@@ -53,7 +54,8 @@ def probe(
     check_trained_for(decoder.flow, flown, where)
     sha256 = flown.network.card.sha256 or ""
     hashes = decoder.hashes | {"policy": sha256}
-    with Job(["probe", hashes, vehicles, rounds, checked_seed(seed)], cluster) as job:
+    cards = [where.name, *(networks_fingerprint(Path(each)) for each in (where, models or SHIPPED))]
+    with Job(["probe", hashes, cards, vehicles, rounds, checked_seed(seed)], cluster) as job:
         found = search(flown, decoder, vehicles, rounds, seed, progress, share=job.share)
 
     named = {"policy": policy, "models": models, "vehicles": vehicles, "rounds": rounds, "seed": seed}

@@ -10,6 +10,7 @@ from ...models.core.errors import InputError
 from ...models.core.progress import Progress, quietly
 from ...models.networks.network import SHIPPED
 from ..jobs.job import Job
+from ..jobs.kept import networks_fingerprint
 from ..jobs.tasks import Failed
 from ..studies.flight.cohort import FULL, QUICK, load_networks
 from ..studies.flight.experiments import EXPERIMENTS
@@ -66,7 +67,8 @@ def study_flight(
         found = EXPERIMENTS[name](size, checked, load_networks(folder) if models else load_networks(), within)
         return [found] if isinstance(found, Result) else found, round(time.process_time() - started_s, 1)
 
-    with Job(["study flight", quick, seed, hashes], cluster, [folder] if models else []) as job:
+    identity = ["study flight", quick, seed, hashes, networks_fingerprint(folder)]
+    with Job(identity, cluster, [folder] if models else []) as job:
         conducted = dict(zip(chosen, job.map(conduct, chosen, "Experiments", progress), strict=True))
     left_out = [f"{name}: {each.why}" for name, each in conducted.items() if isinstance(each, Failed)]
     finished = {name: each for name, each in conducted.items() if not isinstance(each, Failed)}

@@ -24,12 +24,18 @@ class Job:
     """Used as a context. Finished tasks are kept until it ends without an exception.
 
     `identity` is JSON that holds all that the results depend on, besides the code and each task's name.
-    `paths` are those that a cluster's workers must see.
+    `paths` are those that a cluster's workers must see, and `written_in` a folder that they must share.
     """
 
-    def __init__(self, identity: Any, cluster: str | None = None, paths: Sequence[Path] = ()) -> None:
+    def __init__(
+        self,
+        identity: Any,
+        cluster: str | None = None,
+        paths: Sequence[Path] = (),
+        written_in: Path | None = None,
+    ) -> None:
         self._kept, self._batches = Kept(identity), itertools.count()
-        self._cluster = Cluster(cluster, paths) if cluster else None
+        self._cluster = Cluster(cluster, paths, written_in) if cluster else None
 
     def __enter__(self) -> Self:
         return self

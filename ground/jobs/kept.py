@@ -10,7 +10,7 @@ import sys
 import time
 import uuid
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -19,14 +19,29 @@ import platformdirs
 
 KEPT_FOR_S = 30 * 24 * 3600
 SOURCE_FOLDERS = ("calibration", "ground", "logs", "models", "onboard", "rig")
+NETWORK_SUFFIXES = (".onnx", ".json")
+SOURCE_SUFFIXES = (".py", ".toml", ".html", *NETWORK_SUFFIXES)
 
 
 @functools.cache
 def code_fingerprint() -> str:
     """Differs between two installations whose results might."""
-    root, digest = Path(__file__).parents[2], hashlib.sha256()
-    for path in sorted(path for folder in SOURCE_FOLDERS for path in (root / folder).rglob("*.py")):
-        digest.update(path.read_bytes())
+    root = Path(__file__).parents[2]
+    return _digest(
+        (path for folder in SOURCE_FOLDERS for path in (root / folder).rglob("*")), SOURCE_SUFFIXES
+    )
+
+
+def networks_fingerprint(where: Path) -> str:
+    """Of each network and card in a folder, or beside a card. A card's rate or range changes results too."""
+    return _digest((where if where.is_dir() else where.parent).glob("*"), NETWORK_SUFFIXES)
+
+
+def _digest(paths: Iterable[Path], suffixes: tuple[str, ...]) -> str:
+    digest = hashlib.sha256()
+    for path in sorted(path for path in paths if path.suffix.lower() in suffixes):
+        with contextlib.suppress(OSError):  # what cannot be read gives no result
+            digest.update(path.read_bytes())
     return digest.hexdigest()
 
 

@@ -1,6 +1,9 @@
 """Tasks in worker processes on this machine."""
 
+import os
 import signal
+import threading
+import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, wait
@@ -10,7 +13,7 @@ from loky import BrokenProcessPool, ProcessPoolExecutor
 
 from .tasks import DIED, TRIES
 
-IDLE_WORKER_ENDS_S = 30  # so that none outlives a killed parent for long
+LOOK_FOR_PARENT_S = 0.2
 
 
 def in_processes(tasks: Mapping[int, Callable[[], Any]], cores: int) -> Iterator[tuple[int, Any]]:
@@ -50,11 +53,19 @@ def in_processes(tasks: Mapping[int, Callable[[], Any]], cores: int) -> Iterator
 def _worker(cores: int) -> ProcessPoolExecutor:
     return ProcessPoolExecutor(
         1,
-        timeout=IDLE_WORKER_ENDS_S,
-        initializer=_leave_ctrl_c_to_the_parent,
+        initializer=_end_with,
+        initargs=(os.getpid(),),
         env={"MIRRORRIG_CORES": str(cores), "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
     )
 
 
-def _leave_ctrl_c_to_the_parent() -> None:
+def _end_with(parent: int) -> None:
+    """Ctrl-C is the parent's to answer. If it is killed, as a cancelled call is, the task ends too."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(LOOK_FOR_PARENT_S)
+        os._exit(1)
+
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()

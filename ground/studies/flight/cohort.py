@@ -1,6 +1,5 @@
 """What the flight experiments share: their size, their networks, and unseen vehicles drawn by class."""
 
-import functools
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -38,8 +37,8 @@ class Networks:
     decoder: Decoder
 
 
-@functools.cache
 def load_networks(folder: Path = SHIPPED) -> Networks:
+    """Anew each time: a cluster's worker or a notebook outlives the next training into that folder."""
     return Networks(folder, load_policy(folder), load_decoder(folder))
 
 

@@ -1,6 +1,9 @@
 import os
+import shutil
 import signal
 import socket
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -10,10 +13,12 @@ from distributed import LocalCluster
 from mirrorrig.ground import api
 from mirrorrig.ground.jobs import cluster as clusters
 from mirrorrig.ground.jobs.job import Job
-from mirrorrig.ground.jobs.kept import Kept
+from mirrorrig.ground.jobs.kept import Kept, networks_fingerprint
 from mirrorrig.ground.jobs.tasks import DIED, Failed
 from mirrorrig.ground.reports.exhibits import Estimate, Table
+from mirrorrig.ground.studies.flight.cohort import load_networks
 from mirrorrig.models.core.errors import InputError
+from mirrorrig.models.networks.network import SHIPPED
 
 
 @pytest.fixture(scope="module")
@@ -51,6 +56,36 @@ def test_a_killed_worker_and_a_bad_item_cost_no_other_result(tmp_path, monkeypat
     with Job(str(tmp_path)) as job:
         assert job.map(work, numbered(7)) == [0, 1, 4, Failed("three is bad"), 16, DIED, 36]
     assert (tmp_path / "died").exists()
+
+
+def test_busy_workers_end_with_a_killed_parent():
+    script = """
+import os, time
+from mirrorrig.ground.jobs.processes import in_processes
+list(in_processes({0: lambda: (os.kill(os.getppid(), 9), time.sleep(60))}, 1))
+"""
+    # Its output stays open for as long as any of them lives.
+    ended = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=50, check=False)
+    assert ended.returncode == -signal.SIGKILL and b"Traceback" not in ended.stderr
+
+
+def test_an_interrupted_sweep_of_forces_is_not_taken_up_for_other_forces(tmp_path, monkeypatch):
+    store = tmp_path / "runs.zarr"
+    run = api.simulate("excitation", duration_s=4.0, store=store)["run"]
+    monkeypatch.setattr(Kept, "discard", lambda _: None)  # as if each were interrupted at its end
+    weak, strong = (
+        api.robustness(run, sigmas=[sigma], duration_s=0.5, store=store)["gaussian"][0]["peak_error_m"]
+        for sigma in (0.01, 0.5)
+    )
+    assert strong["median"] > 2 * weak["median"]
+
+
+def test_a_changed_card_is_read_anew_and_makes_another_job(tmp_path):
+    folder = shutil.copytree(SHIPPED, tmp_path / "models")
+    before, card = networks_fingerprint(folder), load_networks(folder).policy.network.card
+    card.model_copy(update={"motor_range": (-1.0, 1.0)}).write(folder / "policy.json")
+    assert load_networks(folder).policy.network.card.motor_range == (-1.0, 1.0)
+    assert networks_fingerprint(folder) != before
 
 
 def test_an_interrupted_job_does_only_what_is_left_and_a_finished_one_keeps_nothing(tmp_path):
@@ -121,7 +156,11 @@ def test_a_cluster_analyzes_a_folder_into_this_machines_store(address, flights, 
 def test_a_cluster_that_cannot_do_the_job_is_refused_with_the_cause(address, tmp_path, monkeypatch):
     with pytest.raises(InputError, match=r"cannot see .*elsewhere"):
         Job("any", address, [tmp_path / "elsewhere"])
-    monkeypatch.setattr(clusters, "code_fingerprint", lambda: "of another release")
+    with Job("any", address) as job:
+        monkeypatch.setattr(clusters, "code_fingerprint", lambda: "of another release")
+        job._cluster._checked.clear()  # as if they had joined since
+        with pytest.raises(InputError, match="lacks this release"):
+            job.map(abs, numbered(2))
     with pytest.raises(InputError, match="lacks this release"):
         Job("any", address)
     monkeypatch.setattr(clusters, "CONNECT_WITHIN_S", 0.2)
