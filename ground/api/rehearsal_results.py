@@ -95,6 +95,10 @@ def score_rehearsal(run: str, rehearsal: str | None = None, *, store: PathLike |
     opened = Store(store)
     run = opened.resolve(run)
     flown = opened.attributes(run)
+    if flown["platform"] != "quadrotor":
+        raise InputError(
+            f"{run}: a {flown['platform']}'s run, and only flights are rehearsed. Use `mirrorrig analyze`."
+        )
     if flown["kind"] != "live" or flown["status"] == "recording":
         raise InputError(f"{run}: not a finished live flight. Give a run that `mirrorrig fly` recorded.")
     if rehearsal is None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from ...logs.store.events import EVENTS, read_events
 from ...models.core.progress import Progress, quietly
 from ..reports.contents import Contents, Mirror, compare_side_by_side
 from ..reports.figures import run_figures
@@ -73,7 +74,8 @@ def report_run(
     comparisons = compare_side_by_side(log, loaded)
     account = platform.account(opened, comparisons)
     reasons = list(dict.fromkeys(each.removeprefix(f"{run.id}: ") for each in [*skipped, *account.skipped]))
-    contents = Contents(run, log, comparisons, account, reasons, platform.next_time(run))
+    events = read_events(store.read(run.id, [EVENTS]))
+    contents = Contents(run, log, comparisons, account, reasons, platform.next_time(run), events)
     said, drawn = verdict(contents), run_figures(contents)
     written = outputs.write(run.id, render_page(contents, said, drawn), drawn, run_tables(contents), progress)
     return {

@@ -1,5 +1,6 @@
 """What a report is made from."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
@@ -8,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ...calibration.flight.findings import Finding
+from ...logs.importers.wording import spans
 from ...logs.store import Run
 from ...models.core.signals import Stream
 from ...models.core.tick_log import TickLog
@@ -83,10 +85,24 @@ class Contents:
     account: Account
     skipped: Sequence[str]
     next_time: Sequence[Mapping[str, Any]]
+    events: Sequence[Mapping[str, Any]]
 
     @property
     def noun(self) -> str:
         return NOUNS[self.run.attributes["platform"]]
+
+    @property
+    def slips(self) -> list[str]:
+        """Where a plant and its autopilot lost step: a sentence for each kind."""
+        by_kind = defaultdict(list)
+        for event in self.events:
+            if event["kind"] == "plant":
+                by_kind[event["slip"]].append(event)
+        return [
+            f"{kind.replace('_', ' ')} ({sum(each['count'] for each in told)}), "
+            f"at {spans((each['time_s'],) * 2 for each in told)}."
+            for kind, told in by_kind.items()
+        ]
 
 
 def compare_side_by_side(log: TickLog, mirrors: Sequence[Mirror]) -> list[Comparison]:

@@ -6,6 +6,7 @@ import pytest
 from mirrorrig.ground import api
 from mirrorrig.logs.importers import read_log
 from mirrorrig.logs.store import Store
+from mirrorrig.logs.store.events import events_stream
 from mirrorrig.models.core.errors import InputError
 from mirrorrig.models.core.signals import Recording, standard_stream
 from mirrorrig.models.ensemble.driving.observer_scores import Told, choose_noise
@@ -55,9 +56,19 @@ def test_what_makes_no_sense_for_a_rover_is_refused_by_name(store, stored):
         (lambda: api.mirror("one", mode="closed-loop", store=store), "odometry-driven, command-driven"),
         (lambda: api.mirror("one", vehicle="quad-1kg", store=store), "describes a quadrotor"),
         (lambda: api.mirror("one", fit_on=["copy"], store=store), "the very drive that would be scored"),
+        (lambda: api.score_rehearsal("one", store=store), "only flights are rehearsed"),
     ):
         with pytest.raises(InputError, match=cause):
             refused()
+
+
+def test_a_report_lists_where_a_plant_lost_step(store, stored):
+    slips = [(1.0, "skipped_frames", 3), (2.5, "skipped_frames", 4), (4.0, "restart", 1)]
+    events = [{"time_s": at_s, "kind": "plant", "slip": slip, "count": count} for at_s, slip, count in slips]
+    streams = {"odometry": synthetic_drive(0, 5.0).streams["odometry"], "events": events_stream(events)}
+    run = stored(store, "hil", Recording(streams), platform="rover")
+    page = Path(api.report(run, store=store)["report"]).read_text()
+    assert "skipped frames (7), at 1.00 s, 2.50 s." in page and "restart (1), at 4.00 s." in page
 
 
 def test_a_drive_without_motion_capture_is_reported_but_not_scored(store, stored):
