@@ -39,6 +39,8 @@ class DriveFile:
             self._table.required(role)
         self._time_s = self._timeline_s()
         position = np.column_stack([self._column(axis, "m") for axis in "xy"])
+        is_hidden = (position == 0).all(axis=1)  # as motion capture writes a body that it has lost
+        position[is_hidden], self._hidden_rows = np.nan, int(is_hidden.sum())
         tracks = {
             unit: Track.of(self._time_s, np.column_stack([position, heading]))
             for unit, heading in self._headings().items()
@@ -61,6 +63,8 @@ class DriveFile:
     def notes(self) -> list[str]:
         return [
             f"Read: {'; '.join(f'{role} from {how}' for role, how in self._read.items())}.",
+            *[f"In {self._hidden_rows} rows x and y are exactly 0, and the pose is taken as unknown."]
+            * (self._hidden_rows > 1),
             *self._table.notes,
         ]
 

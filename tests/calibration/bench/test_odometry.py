@@ -59,6 +59,9 @@ SAVED_OTHERWISE = {
     "a board that resets": {"left_ticks": LEFT - LEFT[200] * (LEFT[200] <= LEFT)},
     "one encoder reversed": {"right_ticks": -RIGHT},
     "degrees, unnamed": {"theta": np.degrees(HEADING) % 360, "gyro_z": np.degrees(COLUMNS["gyro_z"])},
+    "zeros where it was hidden": {
+        name: np.where(abs(COLUMNS["time"] - 6) < 0.7, 0, COLUMNS[name]) for name in ("x", "y", "theta")
+    },
     "a quaternion": {"theta": None, "qz": np.sin(HEADING / 2), "qw": np.cos(HEADING / 2)},
     "mm beside odometry's own pose": {
         "x": 2 * COLUMNS["x"],
