@@ -16,6 +16,12 @@ from ..quadrotor.flight_log import FlightLog
 
 WATCHED_INPUTS = {"gyro": 3, "accel": 3, "motor_command": 4, "airborne": 1, "motors_measured": 1}
 LONGEST_LATENT_GAP_S = 2.0
+# The shipped adapter as first released, and with its weights rounded to 16 bits. Their latents differ by at
+# most 0.002, so what was trained on one reads the other.
+SAME_ADAPTER = {
+    "650836d699f5df4ba26ce65ebdbd00390d6ac88638a12a0e58a018801e1581a5",
+    "12bc7f52598da6964491b6259ffaa89a79abbf30baac1b63ca46463ea9578f7d",
+}
 
 
 def can_watch(card: Card) -> bool:
@@ -56,7 +62,8 @@ def check_trained_for(decoder: Network, policy: Policy, where: Path | str) -> No
             f"{card_path}: names no latent, so {decoder.card.file} was not trained for it. List the outputs "
             'to decode under "latent" and run `mirrorrig train decoder`, or name an "adapter" to watch it.'
         )
-    if source.card.sha256 != decoder.card.reads_sha256:
+    hashes = {source.card.sha256, decoder.card.reads_sha256}
+    if len(hashes) > 1 and hashes != SAME_ADAPTER:
         ours, theirs = ((each or "none")[:12] for each in (source.card.sha256, decoder.card.reads_sha256))
         raise InputError(
             f"{card_path}: its latent comes from {source.card.file} (SHA-256 {ours}), "
