@@ -102,6 +102,12 @@ class MavlinkLink:
             if any(motor.high <= motor.low for motor in self._autopilot.motors):
                 raise InputError("a motor's output range is empty. Set its limits in a ground station.")
             self._start_streams()
+            in_hil = self._channel.latest["HEARTBEAT"].base_mode & mavlink.MAV_MODE_FLAG_HIL_ENABLED
+            if in_hil and EMULATOR_PARAMETER not in self._parameters.values:
+                raise InputError(
+                    "it flies a simulator (HIL mode), and its runs would pass for real ones. "
+                    "Use the link that `mirrorrig hil px4` prints, or set SYS_HITL to 0 and restart it."
+                )
         except InputError as error:
             self.close()
             raise InputError(f"{self._uri}: {error}") from None

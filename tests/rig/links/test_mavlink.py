@@ -504,6 +504,13 @@ def test_the_wrong_vehicle_is_refused(bench, vehicle, words):
     assert words in refusal(rig)
 
 
+def test_a_board_in_hil_mode_is_refused_unless_a_plant_answers_for_it(bench):
+    rig, in_hil = bench("px4"), mavlink.MAV_MODE_FLAG_HIL_ENABLED
+    rig.firmware.endpoint.senders[0] = lambda: rig.firmware.mav.heartbeat_send(2, 12, in_hil, 0, 3)
+    del rig.firmware.parameters["MRIG_EMULATOR"]
+    assert "would pass for real" in refusal(rig)
+
+
 def test_an_old_firmware_a_missing_stream_and_a_slow_link_are_refused(bench):
     old, mute, slow = bench("px4"), bench("px4"), bench("ardupilot")
     old.firmware.version = (1, 13, 3)
