@@ -28,6 +28,7 @@ from ...models.quadrotor.vehicle_file import Vehicle
 from ...rig.trials.trial import Trial
 from .arguments import Json, one_of
 from .flight import Flight, Settings
+from .on_board_policy import check_same_policy
 from .tracking import position_stream, trial_span
 
 INNER_LOOPS = ("stock", "learned")
@@ -132,6 +133,9 @@ def source_of(
     ensemble, settings = one_of("--ensemble", ensemble, ENSEMBLES), flight.settings
     stored, trial = flight.run.attributes.get("controller"), _live_trial(flight)
     flown_by = "learned" if stored and stored["policy_sha256"] else trial.inner_loop if trial else "stock"
+    if inner_loop is None and flown_by == "learned":
+        on_board_hash = (flight.run.attributes.get("autopilot") or {}).get("policy_hash")
+        check_same_policy(on_board_hash, settings.models, f"{flight.run.id} was flown by")
     inner_loop = str(one_of("--inner-loop", inner_loop or flown_by, INNER_LOOPS))
     controller = Controller.from_json(stored, None) if stored else None
     fits_loop = ensemble in ("decoded", "refined") and inner_loop == "stock"

@@ -28,7 +28,7 @@ _CYCLES_EACH = dict.fromkeys(OPERATIONS, 20) | {
     "Product": 13,
 }
 _INSTRUCTION_CYCLES, _ROW_CYCLES = 50, 80
-_DENSE_CYCLES, _DENSE_ROW_CYCLES, _DENSE_INPUT_CYCLES = 6.05, 56, 30
+_DENSE_CYCLES, _DENSE_ROW_CYCLES, _DENSE_INPUT_CYCLES = 4.1, 62, 33
 
 
 class Instruction(NamedTuple):
@@ -79,6 +79,12 @@ class Flash:
     @property
     def size_bytes(self) -> int:
         return self.constants.nbytes + self.weights.nbytes + self.row_starts.nbytes
+
+    @property
+    def weight_pairs(self) -> IntArray:
+        """Two to a word, as `sum_four_rows` reads them."""
+        lower, upper = self.weights.astype(np.int64).reshape(-1, 2).T
+        return 2**16 * upper + lower + 2**15
 
     def instructions(self, step: Step, places: IntArray, values: FloatArray) -> list[Instruction]:
         """`places` are in RAM, for each of the tape's addresses. A constant has none."""

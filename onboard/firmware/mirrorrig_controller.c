@@ -71,10 +71,16 @@ static bool asksForRates(const setpoint_t *setpoint)
          setpoint->mode.y == modeDisable && setpoint->mode.z == modeDisable && setpoint->thrust > 0.0f;
 }
 
+/* A percentage or a PWM, typed in for the share, would have the policy cut the thrust. */
+static bool canFollow(const setpoint_t *setpoint)
+{
+  return asksForRates(setpoint) && hoverThrust > 0.0f && hoverThrust <= 1.0f;
+}
+
 static void sense(const setpoint_t *setpoint, const sensorData_t *sensors, const state_t *state)
 {
   float *signals = mirrorrig_memory, *rates = signals + MIRRORRIG_RATE_COMMAND_AT;
-  const bool isFollowed = asksForRates(setpoint) && hoverThrust > 0.0f;
+  const bool isFollowed = canFollow(setpoint);
   for (int axis = 0; axis < 3; axis++) {
     signals[MIRRORRIG_GYRO_AT + axis] = RAD_PER_DEG * sensors->gyro.axis[axis];
     signals[MIRRORRIG_ACCEL_AT + axis] = GRAVITY_M_S2 * sensors->acc.axis[axis];
@@ -147,6 +153,9 @@ void controllerOutOfTreeInit(void)
   controllerPidInit();
   supplyV = pmGetBatteryVoltage();
   policyFlies = isRunning = false;
+  if (mode == MODE_POLICY) {
+    mode = MODE_SHADOW; /* a landing under another controller went unseen */
+  }
 }
 
 bool controllerOutOfTreeTest(void)
@@ -162,8 +171,8 @@ void controllerOutOfTree(control_t *control, const setpoint_t *setpoint, const s
   }
 
   const bool hadMotors = policyFlies;
-  policyFlies = mode == MODE_POLICY && fault == NO_FAULT && mirrorrig_is_ready() && hoverThrust > 0.0f &&
-                asksForRates(setpoint) && (hadMotors || step % 2 == 0);
+  policyFlies = mode == MODE_POLICY && fault == NO_FAULT && mirrorrig_is_ready() && canFollow(setpoint) &&
+                (hadMotors || step % 2 == 0);
   if (policyFlies) {
     control->controlMode = controlModeForce;
     for (int k = 0; k < 4; k++) {

@@ -7,6 +7,10 @@
 /* The firmware is built for size, and these loops are nearly all of a tick. */
 #if defined(__GNUC__) && !defined(__clang__)
 #pragma GCC optimize("O2")
+/* Reordered, the loads of a product would need more registers than there are. */
+#define IN_WRITTEN_ORDER __attribute__((optimize("O2", "no-schedule-insns")))
+#else
+#define IN_WRITTEN_ORDER
 #endif
 
 /* Inlined, a loop would no longer keep its numbers in registers. */
@@ -20,6 +24,8 @@
 #define FIXED_POINT_RANGE 1073741824.0f
 #define FAINTEST_INPUT 1e-20f
 
+static uint64_t sums[4], offset_sum; /* of four rows; and of the inputs, times 2^15 */
+
 static const float *at(uint16_t address)
 {
   return address < MIRRORRIG_CONSTANTS_AT ? mirrorrig_memory + address
@@ -30,6 +36,7 @@ static const float *at(uint16_t address)
 static float to_fixed_point(const float *inputs, int count)
 {
   float largest = FAINTEST_INPUT, gain;
+  int64_t total = 0;
   int k;
   for (k = 0; k < count; k++) {
     const float size = fabsf(inputs[k]);
@@ -39,38 +46,41 @@ static float to_fixed_point(const float *inputs, int count)
     }
   }
   gain = FIXED_POINT_RANGE / largest;
-  for (k = 0; k < count; k++) mirrorrig_fixed_point[k] = (int32_t)(gain * inputs[k]);
+  for (k = 0; k < count; k++) total += mirrorrig_fixed_point[k] = (int32_t)(gain * inputs[k]);
+  offset_sum = (uint64_t)total << 15;
   return largest / FIXED_POINT_RANGE;
 }
 
-/* A Cortex-M4 multiplies integers and adds them to 64 bits in one cycle, and nothing is rounded. */
-NOT_INLINED static void sum_four_rows(const int16_t *weight, const int32_t *end, int64_t *sums)
+/* A Cortex-M4 multiplies integers and adds them to 64 bits in one cycle, and nothing is rounded. Loads cost
+ * more, so a word holds two rows' weights, as 2^16 upper + lower + 2^15, and is multiplied whole. Modulo 2^64,
+ * taking out the upper row's sum and the offset then leaves the lower row's exactly. */
+NOT_INLINED IN_WRITTEN_ORDER static void sum_four_rows(const int32_t *pairs, const int32_t *end)
 {
   const int32_t *input = mirrorrig_fixed_point;
-  int64_t first = 0, second = 0, third = 0, fourth = 0;
+  uint64_t first = 0, second = 0, third = 0, fourth = 0;
 #if defined(__GNUC__) && __GNUC__ >= 8
-#pragma GCC unroll 4
+#pragma GCC unroll 8
 #endif
   do {
-    const int32_t value = *input++;
-    first += (int64_t)value * weight[0];
-    second += (int64_t)value * weight[1];
-    third += (int64_t)value * weight[2];
-    fourth += (int64_t)value * weight[3];
-    weight += 4;
+    const int64_t value = *input++;
+    int32_t pair = *pairs++;
+    first += (uint64_t)(value * pair);
+    second += (uint64_t)(value * (pair >> 16));
+    pair = *pairs++;
+    third += (uint64_t)(value * pair);
+    fourth += (uint64_t)(value * (pair >> 16));
   } while (input != end);
-  sums[0] = first;
+  sums[0] = first - (second << 16) - offset_sum;
   sums[1] = second;
-  sums[2] = third;
+  sums[2] = third - (fourth << 16) - offset_sum;
   sums[3] = fourth;
 }
 
 static void dense(const mirrorrig_instruction *order)
 {
-  static int64_t sums[4];
   const float unit = to_fixed_point(at(order->a), order->columns);
   const float *row_units = at(order->b_jump);
-  const int16_t *weights = mirrorrig_weights + 4 * (int32_t)order->b;
+  const int32_t *pairs = mirrorrig_weights + 2 * (int32_t)order->b;
   const int rows = order->rows, columns = order->columns;
   float *out = mirrorrig_memory + order->out;
   int row;
@@ -78,10 +88,10 @@ static void dense(const mirrorrig_instruction *order)
     const int lane = row & 3;
     uint32_t low;
     int32_t high;
-    if (lane == 0) sum_four_rows(weights + row * columns, mirrorrig_fixed_point + columns, sums);
+    if (lane == 0) sum_four_rows(pairs + (row >> 1) * columns, mirrorrig_fixed_point + columns);
     /* By halves, since the processor cannot convert 64 bits. */
     low = (uint32_t)sums[lane];
-    high = (int32_t)(uint32_t)((uint64_t)sums[lane] >> 32);
+    high = (int32_t)(uint32_t)(sums[lane] >> 32);
     out[row] = ((float)high * TWO_TO_THE_32 + (float)low) * unit * row_units[row];
   }
 }

@@ -27,7 +27,7 @@ extern float mirrorrig_memory[];
 extern int32_t mirrorrig_fixed_point[];
 extern const float mirrorrig_constants[];
 extern const uint16_t mirrorrig_row_starts[];
-extern const int16_t mirrorrig_weights[];
+extern const int32_t mirrorrig_weights[]; /* two to a word */
 
 void mirrorrig_play(const mirrorrig_instruction *first, const mirrorrig_instruction *end);
 

@@ -28,7 +28,7 @@ SENSED = {
     "motors_measured": 1,
 }
 LOGGED_LATENT = 32
-FRAMES_S = (0.04, 0.1)  # preferred, and longest: each 10 ms adds up to 1% to the tracking error
+FRAMES_S = (0.02, 0.04, 0.1)  # the first that fits: after a sudden change, each 10 ms adds 10% to the error
 
 
 class Needs(NamedTuple):

@@ -8,10 +8,13 @@ import numpy as np
 import pytest
 
 from mirrorrig.ground.api.decoding import decode_flight
+from mirrorrig.ground.api.ensembles import source_of
 from mirrorrig.ground.api.flight import Settings
 from mirrorrig.logs.store import read_events
+from mirrorrig.models.core.errors import InputError
 from mirrorrig.models.core.references import lemniscate
 from mirrorrig.models.core.signals import Recording, Signal, Stream
+from mirrorrig.models.networks.network import UNPROBED
 from mirrorrig.rig.emulators.crazyflie_compiled import ANGLES, POSITION, RATES, STOP, Compiled, load_on_board
 
 pytestmark = pytest.mark.skipif(not shutil.which("cc"), reason="there is no C compiler")
@@ -102,6 +105,19 @@ def test_a_nan_or_an_overrun_gives_the_stock_controller_the_rest_of_the_flight(v
     assert vehicle.logged("flying", "fault") == [0, fault]
 
 
+@pytest.mark.parametrize("hover_thrust", [0, 45, 30000, math.nan])
+def test_the_policy_does_not_fly_on_a_hover_thrust_that_is_no_share(vehicle, hover_thrust):
+    assert vehicle.start() is not None
+    vehicle.write(hoverThrust=hover_thrust)
+    assert vehicle.run(2) is None
+
+
+def test_selecting_this_controller_again_does_not_bring_the_policy_back(vehicle):
+    assert vehicle.start() is not None
+    vehicle.compiled.library.controllerOutOfTreeInit()
+    assert vehicle.run(200) is None
+
+
 def test_a_landing_takes_the_policy_out_of_charge(vehicle):
     vehicle.start()
     for is_flying in (False, True):
@@ -129,6 +145,9 @@ def test_the_c_flies_until_it_overruns_and_the_run_holds_its_latent_and_the_fall
     assert any("overran" in each.get("text", "") for each in read_events(run))
     assert set(streams["policy"]["fault"].ravel()) == {0, 2}
     assert streams["latent"].step_s == pytest.approx(0.1, abs=0.01)
+    assert source_of(Settings(rig.store.path).flight(rig.run_id), "prior").inner_loop == "learned"
+    with pytest.raises(InputError, match="flown by another policy"):
+        source_of(Settings(rig.store.path, models=UNPROBED).flight(rig.run_id), "prior")
     # The latent ends at the fault, so the adapter watches the log instead. Until then the two agree.
     flight, sent = Settings(rig.store.path).flight(rig.run_id), streams["latent"]
     watched = flight.decoded.latents[
