@@ -13,8 +13,8 @@ from .arguments import Json, PathLike
 
 PACKAGES = ("calibration", "ground", "logs", "models", "onboard", "rig")
 LIBRARIES = (
-    *("cflib", "filelock", "lazy-loader", "numba", "numpy", "onnx", "onnxruntime", "platformdirs"),
-    *("pydantic", "pymavlink", "pyserial", "rich", "tomlkit", "typer", "zarr"),
+    *("cflib", "filelock", "jinja2", "lazy-loader", "numba", "numpy", "onnx", "onnxruntime"),
+    *("platformdirs", "pydantic", "pymavlink", "pyserial", "rich", "tomlkit", "typer", "zarr"),
 )
 INSTALLER = "install-companion.sh"
 

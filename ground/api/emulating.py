@@ -18,6 +18,7 @@ from .arguments import Json, PathLike, checked_seed, one_of
 from .background import last_line
 
 if TYPE_CHECKING:
+    from ...models.networks.network import Policy
     from ...rig.emulators.emulation import Emulation
 
 # Our own command, under this interpreter. -P keeps a `mirrorrig` folder in the working directory out of it.
@@ -33,11 +34,13 @@ def emulate(
     port: int = 0,
     faults: Sequence[str] = (),
     models: PathLike | None = None,
+    edited_c: bool = False,
     seed: int = 0,
 ) -> None:
     """Run an emulator on loopback, or a pty, until `stopped()`. `ready` is given its `link`.
 
     Each fault is written as for `--fault`, and counts its time from when the vehicle first sets off.
+    C in `models` is run only if it is just what an export gives, unless `edited_c` says that you trust it.
     """
     chosen, events = KINDS[one_of("the emulator", kind, KINDS)], [parse_event(each) for each in faults]
     foreign_kinds, start = _PLATFORMS[chosen.platform]
@@ -47,21 +50,36 @@ def emulate(
                 f"--fault '{typed}': {event.kind} means nothing to an emulated {kind}. Remove it."
             )
     options = {"port": port, "events": events, "seed": checked_seed(seed)}
-    emulator, told = start(chosen, vehicle or chosen.usual_vehicle, models, options)
+    policy = _on_board(models, edited_c) if chosen.carries_policy else None
+    emulator, told = start(chosen, vehicle or chosen.usual_vehicle, policy, options)
     with contextlib.closing(emulator):
         ready({"link": emulator.firmware.uri, **told})
         emulator.serve(stopped)
 
 
+def _on_board(models: PathLike | None, edited_c: bool) -> "Policy":
+    from ...models.networks.network import SHIPPED
+    from ...rig.emulators.crazyflie_compiled import ExportedPolicy, load_on_board
+
+    policy = load_on_board(models or SHIPPED)
+    if isinstance(policy, ExportedPolicy) and not edited_c:
+        from .firmware import check_code_is_ours
+
+        check_code_is_ours(
+            policy.folder,
+            policy,
+            "Run `mirrorrig export firmware` on them, with a new --out. If you trust this C, "
+            "start `mirrorrig emulate crazyflie` with --edited-c, and fly on the link that it prints.",
+        )
+    return policy
+
+
 def _quadrotor(
-    kind: Kind, vehicle: PathLike, models: PathLike | None, options: dict[str, Any]
+    kind: Kind, vehicle: PathLike, policy: "Policy | None", options: dict[str, Any]
 ) -> tuple["Emulation", Json]:
     described = load_vehicle(vehicle)
-    from ...models.networks.network import SHIPPED
-    from ...rig.emulators.crazyflie_compiled import load_on_board
     from ...rig.emulators.emulator import Emulator
 
-    policy = load_on_board(models or SHIPPED) if kind.carries_policy else None
     told = {"vehicle": described.name} | (
         {"controller": getattr(policy, "runs_as", "onnx")} if policy else {}
     )
@@ -69,7 +87,7 @@ def _quadrotor(
 
 
 def _rover(
-    kind: Kind, vehicle: PathLike, models: PathLike | None, options: dict[str, Any]
+    kind: Kind, vehicle: PathLike, policy: "Policy | None", options: dict[str, Any]
 ) -> tuple["Emulation", Json]:
     described = load_rover(vehicle)
     from ...rig.emulators.rover import RoverEmulator

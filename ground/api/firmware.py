@@ -2,7 +2,6 @@
 
 import hashlib
 import importlib.util
-import shutil
 from pathlib import Path
 
 from ...models.core.errors import InputError
@@ -31,10 +30,7 @@ def export_firmware(
     if measure and not all(map(importlib.util.find_spec, ("capstone", "elftools", "unicorn"))):
         raise InputError('--measure needs an emulated processor. Run `pip install "mirrorrig[firmware]"`.')
     policy = load_policy(card)
-    try:
-        program = program_for(policy)
-    except InputError as error:
-        raise InputError(f"{card.parent}/{error}") from None
+    program = _program(policy, card)
     try:
         _write(folder, writing.files_of(program), _copies(card))
     except OSError as error:
@@ -67,38 +63,64 @@ def _copies(policy_card: Path) -> dict[str, Path]:
             raise InputError(
                 f"{policy_card}: {name} lies in another folder. Keep each network beside its card."
             )
+        if Path(name).suffix.lower() not in (".json", ".onnx"):  # `make` would run a GNUmakefile
+            raise InputError(f"{source / name}: a card's name must end in .json, and a network's in .onnx.")
         copies[name] = source / name
     return copies
 
 
-def _digest(path: Path) -> str:
-    return hashlib.sha256(path.read_bytes()).hexdigest()
+def _digest(contents: bytes) -> str:
+    return hashlib.sha256(contents).hexdigest()
 
 
 def _write(folder: Path, texts: dict[str, str], copies: dict[str, Path]) -> None:
-    """Only an earlier export's own files are replaced. Networks trained into the folder never are."""
-    has_exported, listed = (folder / writing.CONTROLLER).exists(), folder / writing.COPIED
-    copied = listed.read_text(encoding="utf-8", errors="replace").split() if listed.exists() else []
-    present = {name: _digest(folder / name) for name in copies if (folder / name).exists()}
-    own = {name for name, digest in present.items() if digest not in copied}
-    in_the_way = [path for path in texts if not has_exported and (folder / path).exists()]
-    in_the_way += [name for name in sorted(own) if present[name] != _digest(copies[name])]
-    if in_the_way:
-        raise InputError(f"{folder / in_the_way[0]}: it would be replaced. Give another --out.")
-    write_whole(folder / writing.CONTROLLER, texts[writing.CONTROLLER])  # first, as it marks an export
-    digests = {name: _digest(source) for name, source in copies.items() if name not in own}
-    write_whole(listed, "".join(f"{digest}\n" for digest in sorted({*copied, *digests.values()})))
-    for name, digest in digests.items():
-        if present.get(name) != digest:
-            shutil.copyfile(copies[name], folder / name)
-    for path, text in texts.items():
-        write_whole(folder / path, text)
+    """Only what an earlier export wrote is replaced: never an edit, nor a network trained into the folder."""
+    listed = folder / writing.EXPORTED
+    exported = listed.read_text(encoding="utf-8", errors="replace").split() if listed.exists() else []
+    files = {name: source.read_bytes() for name, source in copies.items()}
+    files |= {path: text.encode() for path, text in texts.items()}
+    present = {name: (folder / name).read_bytes() for name in files if (folder / name).exists()}
+    changed = {name: contents for name, contents in files.items() if present.get(name) != contents}
+    for name in changed:
+        if name in present and _digest(present[name]) not in exported:
+            raise InputError(
+                f"{folder / name}: it would be replaced, and it is not as an export left it. "
+                "Move it away, or give another --out."
+            )
+    digests = {*exported, *map(_digest, changed.values())}
+    write_whole(listed, "".join(f"{digest}\n" for digest in sorted(digests)))
+    for name, contents in changed.items():
+        if name in texts:
+            write_whole(folder / name, texts[name])
+        else:
+            (folder / name).write_bytes(contents)
+
+
+def check_code_is_ours(folder: Path, policy: Policy, remedy: str) -> None:
+    """A folder of networks may come from anyone, and must not bring code that runs unasked."""
+    try:
+        foreign = writing.foreign_code(folder, _program(policy, policy_card_path(folder)))
+    except OSError as error:
+        raise InputError(f"{error.filename}: {error.strerror}. Put that right, and try again.") from None
+    if foreign:
+        raise InputError(
+            f"{foreign}: not what this release exports from the networks beside it, and it would run on "
+            f"this computer with your rights. {remedy}"
+        )
+
+
+def _program(policy: Policy, card: Path) -> Program:
+    try:
+        return program_for(policy)
+    except InputError as error:
+        raise InputError(f"{card.parent}/{error}") from None
 
 
 def _measured(folder: Path, policy: Policy, program: Program, progress: Progress) -> Json:
     from ...models.quadrotor.fleet import RATE_HZ
     from ...onboard.firmware import trying
 
+    check_code_is_ours(folder, policy, "Move it away, or give another --out.")
     progress("Flying a simulated Crazyflie", None)
     flight = trying.simulated_flight(policy, COMPARED_S)
     progress("Counting cycles", None)

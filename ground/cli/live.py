@@ -173,6 +173,9 @@ def emulate(
             metavar="DIR", help="The policy on board. Given what `export firmware` wrote, it runs that C."
         ),
     ] = None,
+    edited_c: Annotated[
+        bool, Option("--edited-c", help="Run the C in --models though it is not as exported. Read it first.")
+    ] = False,
     seed: options.Seed = 0,
     until_input_ends: Annotated[bool, Option("--until-input-ends", hidden=True)] = False,
     as_json: options.AsJson = False,
@@ -200,6 +203,7 @@ def emulate(
             port=port,
             faults=fault or (),
             models=models,
+            edited_c=edited_c,
             seed=seed,
         )
 

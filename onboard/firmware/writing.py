@@ -14,7 +14,8 @@ from .program import LOGGED_LATENT, SENSED, Program, offsets
 HERE = Path(__file__).parent
 SOURCES = ("src/mirrorrig_machine.c", "src/mirrorrig_networks.c", "src/mirrorrig_model.c")
 HEADERS = ("src/mirrorrig_machine.h", "src/mirrorrig_networks.h", "src/mirrorrig_model.h")
-COPIED = ".copied-networks"  # the SHA-256 of each that an export put here, and that the next may replace
+EXPORTED = ".exported"  # the SHA-256 of each file that an export put here, and that the next may replace
+COMPILED_SUFFIXES = (".c", ".h", ".gch")  # a compiler takes the last in place of a header
 
 MAKEFILE = """\
 # Written by `mirrorrig export firmware`. CRAZYFLIE_BASE is your clone of crazyflie-firmware.
@@ -67,3 +68,14 @@ def files_of(program: Program) -> dict[str, str]:
         "Kbuild": "obj-y += src/\n",
         "src/Kbuild": f"obj-y += {objects}\n",
     }
+
+
+def foreign_code(folder: Path, program: Program) -> Path | None:
+    """A file that a compiler would read from this folder, unless all are just what this program gives."""
+    ours = {folder / path: text for path, text in files_of(program).items()}
+    for path in sorted({*ours, *folder.glob("src/*")}):
+        if path.suffix.lower() in COMPILED_SUFFIXES and not (
+            path.is_file() and path.read_text(encoding="utf-8", errors="replace") == ours.get(path)
+        ):
+            return path
+    return None

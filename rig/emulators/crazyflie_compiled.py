@@ -75,7 +75,7 @@ def compile_with_stand_in(
     if built.returncode:
         lines = built.stderr.splitlines() or ["no message"]
         cause = next((line for line in lines if "error" in line), lines[-1])
-        raise InputError(f"{folder}: its C does not compile: {cause}. Run `mirrorrig export firmware` again.")
+        raise InputError(f"{folder}: its C does not compile: {cause}. Mend it, or export it anew.")
 
 
 class Compiled:

@@ -10,7 +10,7 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 from typer.testing import CliRunner
 
-from mirrorrig.ground.api import InputError, export_firmware
+from mirrorrig.ground.api import InputError, emulate, export_firmware
 from mirrorrig.ground.cli.main import app
 from mirrorrig.models.networks.network import load_policy
 from mirrorrig.onboard.firmware import trying
@@ -189,3 +189,35 @@ def test_only_an_earlier_exports_files_are_replaced(tmp_path):
     with pytest.raises(InputError, match="Makefile: it would be replaced"):
         export_firmware(other, models=other)
     assert load_on_board(mine).runs_as == "c"
+    edited = mine / "src/mirrorrig_controller.c"
+    edited.write_text(text := edited.read_text().replace("limitUs = 750", "limitUs = 700"))
+    with pytest.raises(InputError, match=r"controller\.c: it would be replaced"):
+        export_firmware(mine, models=mine)
+    assert edited.read_text() == text
+
+
+@pytest.mark.parametrize("name", ["mirrorrig_controller.c", "more.c", "log.h", "mirrorrig_model.h.gch"])
+def test_code_that_an_export_did_not_write_is_never_compiled_unasked(tmp_path, monkeypatch, name):
+    folder = perceptron(tmp_path, [4])
+    export_firmware(folder, models=folder)
+    with (folder / "src" / name).open("a") as file:
+        file.write("/* theirs */\n")
+    monkeypatch.setenv("CC", str(tmp_path / "no-compiler"))
+    with pytest.raises(InputError, match=f"{name}: not what this release exports.*--edited-c"):
+        emulate("crazyflie", ready=pytest.fail, models=folder)
+    with pytest.raises(InputError, match="needs the compiler"):
+        emulate("crazyflie", ready=pytest.fail, models=folder, edited_c=True)
+
+
+@needs_gcc
+def test_an_export_runs_on_the_emulator_whatever_its_line_ends(tmp_path):
+    folder, told = perceptron(tmp_path, [4]), []
+    header = Path(export_firmware(folder, models=folder)["headers"][0])
+    header.write_bytes(header.read_bytes().replace(b"\n", b"\r\n"))
+    emulate("crazyflie", ready=told.append, stopped=lambda: True, models=folder)
+    assert told[0]["controller"] == "c"
+
+
+def test_a_network_named_as_a_makefile_is_not_copied(tmp_path):
+    with pytest.raises(InputError, match=r"GNUmakefile: .* must end in"):
+        export_firmware(tmp_path / "out", models=perceptron(tmp_path / "mine", [4], file="GNUmakefile"))
