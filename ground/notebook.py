@@ -66,7 +66,7 @@ def compare(*mirrors: xarray.Dataset | str, store: PathLike | None = None) -> xa
     """The scores of `api.compare`, by `mirror`, `quantity` and `horizon`. What a log lacks is NaN."""
     if not mirrors:
         raise api.InputError("give at least one mirror, or its id.")
-    scored = []
+    scored: list[xarray.Dataset] = []
     for each in mirrors:
         told = api.compare(each if isinstance(each, str) else each.attrs["run"], store=store)
         curves, horizon_s = told["by_horizon"], told["by_horizon"]["horizon_s"]
