@@ -10,8 +10,8 @@ from typer import Argument, Option
 from .. import api
 from ..api.arguments import by_role
 from . import options
+from .layout import Result, labelled, listed, table
 from .output import run
-from .views import Result, _labelled, _listed, _table
 
 app = typer.Typer(
     help="Measure a vehicle, and put the values into its file.", no_args_is_help=True, rich_markup_mode=None
@@ -45,14 +45,14 @@ def calibrated(result: Result) -> RenderableType:
         for each in result["values"]
     ]
     facts = [
-        *_listed("Warnings", result["warnings"]),
-        *_listed("Notes", result["notes"]),
+        *listed("Warnings", result["warnings"]),
+        *listed("Notes", result["notes"]),
         ("Source", result["source"] + " (emulated)" * result["emulated"]),
         ("Method", result["method"]),
-        *_listed("Plot", filter(None, [result["report"]])),
+        *listed("Plot", filter(None, [result["report"]])),
         ("Vehicle file", result["vehicle_file"] or "none was changed"),
     ]
-    return Group(_table(("", "value", "90% interval", "unit"), rows), "", _labelled(facts))
+    return Group(table(("", "value", "90% interval", "unit"), rows), "", labelled(facts))
 
 
 def _typed(metavar: str, meaning: str) -> Any:

@@ -2,6 +2,7 @@
 
 from typing import Annotated
 
+import typer
 from typer import Argument
 
 from .. import api
@@ -9,8 +10,8 @@ from . import calibrate, options
 from .output import run
 
 
-def register() -> None:
-    calibrate.app.command()(flight)
+def register(app: typer.Typer) -> None:
+    app.command()(flight)
 
 
 def flight(

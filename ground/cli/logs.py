@@ -11,8 +11,8 @@ from typer import Argument, Option
 from .. import api
 from . import options
 from .contents import InFull
+from .layout import Result, labelled, listed, table
 from .output import printable, run
-from .views import Result, _labelled, _listed, _table
 
 export = typer.Typer(help="Write out what other programs and other stores can read.", no_args_is_help=True)
 
@@ -71,9 +71,9 @@ def _imported(result: Result) -> RenderableType:
             (each["file"], each["run"], f"{each['duration_s']:.1f}", len(each["notes"]))
             for each in result["imported"]
         ]
-        skipped = _listed("Skipped", (each["why"] for each in result["skipped"]))
+        skipped = listed("Skipped", (each["why"] for each in result["skipped"]))
         return Group(
-            _table(("file", "run", "s", "notes"), files), *(["", _labelled(skipped)] if skipped else [])
+            table(("file", "run", "s", "notes"), files), *(["", labelled(skipped)] if skipped else [])
         )
     rows: list[tuple[str, object]] = [("Run", result["run"]), ("Duration", f"{result['duration_s']:.2f} s")]
     if result.get("firmware"):
@@ -86,8 +86,8 @@ def _imported(result: Result) -> RenderableType:
             ("Decoded from", ", ".join(result["faster_streams"]) or "the run's own streams, as before")
         )
     streams = [f"{name}: {', '.join(signals)}" for name, signals in result["streams"].items()]
-    rows += _listed("Streams", streams) + _listed("With it", result.get("related", ()))
-    return _labelled(rows + _listed("Notes", result["notes"]))
+    rows += listed("Streams", streams) + listed("With it", result.get("related", ()))
+    return labelled(rows + listed("Notes", result["notes"]))
 
 
 def _exported(result: Result) -> RenderableType:

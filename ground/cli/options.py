@@ -32,6 +32,10 @@ Models = Annotated[
     Path | None,
     Option(metavar="DIR", help="A folder of networks from `train`.", show_default="the shipped ones"),
 ]
+Ensemble = Annotated[str, Option(metavar="E", help="nominal, prior, decoded or refined.")]
+TrialValues = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change the trial, as `fly` does.")
+]
 Seed = Annotated[int, Option(help="The same seed gives the same result.")]
 Cluster = Annotated[
     str | None,

@@ -1,14 +1,14 @@
 """`mirrorrig rehearse`, and `score` for the flight that follows it."""
 
-from collections.abc import Mapping
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 from rich.console import Group, RenderableType
 from typer import Argument, Option
 
 from .. import api
-from . import options, views
+from . import options
+from .layout import Result, labelled, listed, ranged, table
 from .live import LINK_HELP, LabFile
 from .output import run
 
@@ -35,9 +35,7 @@ def rehearse(
     take_off: Annotated[
         tuple[float, float, float], Option(metavar="X Y Z", help="Where it stands, in the fence's frame.")
     ] = (0.0, 0.0, 0.0),
-    values: Annotated[
-        list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change the trial, as `fly` does.")
-    ] = None,
+    values: options.TrialValues = None,
     check: Annotated[bool, Option("--check", help="Exit with status 1 on a no-go.")] = False,
     models: options.Models = None,
     seed: options.Seed = 0,
@@ -73,12 +71,8 @@ def score(
     run(lambda _: api.score_rehearsal(flight, rehearsal, store=store), as_json, _scored)
 
 
-def ranged(interval: Mapping[str, float], form: str = ".3f", unit: str = " m") -> str:
-    return f"{interval['median']:{form}}{unit} ({interval['low']:{form}} to {interval['high']:{form}})"
-
-
-def _rehearsed(result: Mapping[str, Any]) -> RenderableType:
-    told = views._labelled(
+def _rehearsed(result: Result) -> RenderableType:
+    told = labelled(
         [
             ("GO" if result["go"] else "NO-GO", result["reason"]),
             ("Ensemble", f"{result['ensemble']}: {result['basis']}"),
@@ -86,7 +80,7 @@ def _rehearsed(result: Mapping[str, Any]) -> RenderableType:
             ("Peak error", ranged(result["peak_error_m"])),
             ("To the fence", ranged(result["clearance_m"], ".2f")),
             ("Saturated", ranged(result["saturated_share"], ".0%", " of the time")),
-            *views._listed("Notes", result["notes"]),
+            *listed("Notes", result["notes"]),
             ("Stored as", result["rehearsal"]),
         ]
     )
@@ -101,14 +95,12 @@ def _rehearsed(result: Mapping[str, Any]) -> RenderableType:
         )
         for each in result["flights"]
     ]
-    return Group(
-        views._table(("flight", "verdict", "touches the fence", "RMSE"), rows), "", "The riskiest:", told
-    )
+    return Group(table(("flight", "verdict", "touches the fence", "RMSE"), rows), "", "The riskiest:", told)
 
 
-def _scored(result: Mapping[str, Any]) -> RenderableType:
+def _scored(result: Result) -> RenderableType:
     coverage = result["coverage_90"]
-    return views._labelled(
+    return labelled(
         [
             ("Rehearsal", result["rehearsal"]),
             (

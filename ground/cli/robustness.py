@@ -1,17 +1,16 @@
 """`mirrorrig robustness`."""
 
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 from rich.console import Group, RenderableType
 from typer import Option
 
 from .. import api
-from . import options, views
+from . import options
+from .layout import Result, labelled, listed, ranged, table
 from .output import run
-from .rehearse import ranged
 
 
 def register(app: typer.Typer) -> None:
@@ -33,7 +32,7 @@ def robustness(
     ] = None,
     tolerance: Annotated[float, Option(metavar="M", help="How far the vehicle may stray.")] = 0.25,
     duration: Annotated[float, Option(metavar="S", help="How long each force acts.")] = 3.0,
-    ensemble: Annotated[str, Option(metavar="E", help="nominal, prior, decoded or refined.")] = "decoded",
+    ensemble: options.Ensemble = "decoded",
     inner_loop: Annotated[
         str | None, Option(metavar="stock|learned", help="The inner loop.", show_default="the one that flew")
     ] = None,
@@ -67,7 +66,7 @@ def robustness(
     )
 
 
-def _shown(result: Mapping[str, Any]) -> RenderableType:
+def _shown(result: Result) -> RenderableType:
     from ..reports.robustness_page import largest_in_words
 
     cases = [(f"{result['force']:.1%} {name}", case) for name, case in result["steps"].items()]
@@ -76,12 +75,12 @@ def _shown(result: Mapping[str, Any]) -> RenderableType:
     rows = [(name, f"{case['leaving_chance']:.0%}", ranged(case["peak_error_m"])) for name, case in cases]
     doubts = ["the flight is outside the decoder's training range"] * result["outside_training_range"]
     return Group(
-        views._table(("force, of the weight", f"leaves {tolerance}", "peak error"), rows),
+        table(("force, of the weight", f"leaves {tolerance}", "peak error"), rows),
         f"\nThe largest steady force that stays within {tolerance}:",
-        views._labelled(
+        labelled(
             [
                 *((name.capitalize(), largest_in_words(case)) for name, case in result["steps"].items()),
-                *views._listed("Do not rely on this", doubts),
+                *listed("Do not rely on this", doubts),
                 ("Report", result["report"]),
             ]
         ),

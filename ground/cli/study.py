@@ -1,6 +1,5 @@
 """The `mirrorrig study` commands."""
 
-from collections.abc import Mapping
 from typing import Annotated, Any
 
 import typer
@@ -10,6 +9,7 @@ from typer import Argument, Option
 
 from .. import api
 from . import options, views
+from .layout import Result, table
 from .output import printable, run
 
 app = typer.Typer(help="Repeat a paper's experiments.", no_args_is_help=True, rich_markup_mode=None)
@@ -63,12 +63,12 @@ def flight(
     run(work, as_json, studied)
 
 
-def studied(result: Mapping[str, Any]) -> RenderableType:
+def studied(result: Result) -> RenderableType:
     parts: list[RenderableType] = []
     for section in result["sections"]:
         parts += [Text(printable(section["title"]), style="bold"), *map(_line, section["findings"]), ""]
-        for table in section["tables"]:
-            parts += [_line(table["caption"]), views._table(table["columns"], table["rows"]), ""]
+        for each in section["tables"]:
+            parts += [_line(each["caption"]), table(each["columns"], each["rows"]), ""]
     parts += [_line(f"Diverged: {reason}") for reason in result["diverged"].values()]
     parts += [_line(f"Left out: {reason}") for reason in result["left_out"]]
     return Group(*parts, views.written_to(result))

@@ -9,9 +9,9 @@ from typer import Option
 
 from .. import api
 from . import options
+from .layout import Result, labelled, table
 from .output import run
 from .train import Out, Overwrite
-from .views import Result, _labelled, _table
 
 
 def register(app: typer.Typer) -> None:
@@ -65,6 +65,6 @@ def _trained(result: Result) -> RenderableType:
     keys = ("observer", "mode", "training", "validation_loss", "anchor_validation_loss")
     rows = [[network[key] for key in keys] for network in result["networks"]]
     return Group(
-        _table(("observer", "mode", "training", "validation loss", "anchor's"), rows),
-        _labelled([("Written to", result["out"]), ("Took", f"{result['wall_time_s']} s")]),
+        table(("observer", "mode", "training", "validation loss", "anchor's"), rows),
+        labelled([("Written to", result["out"]), ("Took", f"{result['wall_time_s']} s")]),
     )

@@ -1,17 +1,16 @@
 """`mirrorrig tune`."""
 
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 from rich.console import Group, RenderableType
 from typer import Option
 
 from .. import api
-from . import options, views
+from . import options
+from .layout import Result, labelled, listed, ranged, table
 from .output import run
-from .rehearse import ranged
 
 
 def register(app: typer.Typer) -> None:
@@ -26,10 +25,8 @@ def tune(
             metavar="FILE|NAME", help="The trial to tune for.", show_default="the run's own, else lemniscate"
         ),
     ] = None,
-    values: Annotated[
-        list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change the trial, as `fly` does.")
-    ] = None,
-    ensemble: Annotated[str, Option(metavar="E", help="nominal, prior, decoded or refined.")] = "decoded",
+    values: options.TrialValues = None,
+    ensemble: options.Ensemble = "decoded",
     out: Annotated[
         Path | None,
         Option(metavar="FILE", help="Where the tuned trial goes.", show_default="a new file in trials/"),
@@ -56,7 +53,7 @@ def tune(
     )
 
 
-def _tuned(result: Mapping[str, Any]) -> RenderableType:
+def _tuned(result: Result) -> RenderableType:
     sets = {name: result[name] for name in (("old", "new") if result["changed"] else ("old",))}
     rows = [[key, *(f"{each['gains'][key]:g}" for each in sets.values())] for key in result["old"]["gains"]]
     for label, key, unit in (
@@ -70,7 +67,7 @@ def _tuned(result: Mapping[str, Any]) -> RenderableType:
     told = [
         ("Trial", f"{result['trial']}, on the {result['inner_loop']} inner loop"),
         ("Ensemble", f"{result['ensemble']}, of {result['run']}; intervals are 90%"),
-        *views._listed("Notes", result["notes"]),
+        *listed("Notes", result["notes"]),
         outcome,
     ]
-    return Group(views._table(("", *sets), rows), "", views._labelled(told))
+    return Group(table(("", *sets), rows), "", labelled(told))

@@ -1,46 +1,20 @@
 """Results as people read them in a terminal."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
-from rich import box
 from rich.console import Group, RenderableType
-from rich.table import Column, Table
 from rich.text import Text
 
+from .layout import Result, labelled, listed, table
 from .output import printable
 
-Result = Mapping[str, Any]
 QUANTITY_HEADINGS = {
     "position": "position m",
     "velocity": "velocity m/s",
     "attitude": "attitude rad",
     "rate": "rate rad/s",
 }
-
-
-def _table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:
-    columns = (Column(heading, overflow="fold", no_wrap=index == 0) for index, heading in enumerate(headings))
-    table = Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
-    for row in rows:
-        table.add_row(*(Text(_cell(value)) for value in row))
-    return table
-
-
-def _cell(value: object) -> str:
-    return "–" if value is None else f"{value:.3g}" if isinstance(value, float) else printable(value)
-
-
-def _labelled(rows: Iterable[tuple[str, object]]) -> Table:
-    grid = Table.grid(Column(style="bold", no_wrap=True), Column(overflow="fold"), padding=(0, 2))
-    for label, value in rows:
-        grid.add_row(label, Text(_cell(value)))
-    return grid
-
-
-def _listed(label: str, lines: Iterable[str]) -> list[tuple[str, object]]:
-    return [(label if index == 0 else "", line) for index, line in enumerate(lines)]
 
 
 def _source_of(mirror: Result) -> str:
@@ -51,11 +25,11 @@ def _source_of(mirror: Result) -> str:
 
 
 def simulated(result: Result) -> RenderableType:
-    return _labelled([("Run", result["run"]), ("Tracking RMSE", f"{result['position_rmse_m']:.3f} m")])
+    return labelled([("Run", result["run"]), ("Tracking RMSE", f"{result['position_rmse_m']:.3f} m")])
 
 
-def runs(listed: Sequence[Result]) -> RenderableType:
-    if not listed:
+def runs(found: Sequence[Result]) -> RenderableType:
+    if not found:
         return Text("No runs yet. Try `mirrorrig demo`, or `mirrorrig analyze FILE`.")
     rows = [
         (
@@ -65,9 +39,9 @@ def runs(listed: Sequence[Result]) -> RenderableType:
             run["duration_s"],
             run["parent"] or run["vehicle_id"],
         )
-        for run in listed
+        for run in found
     ]
-    return _table(("id", "kind", "status", "s", "vehicle, or parent"), rows)
+    return table(("id", "kind", "status", "s", "vehicle, or parent"), rows)
 
 
 def decoded(result: Result) -> RenderableType:
@@ -89,13 +63,13 @@ def decoded(result: Result) -> RenderableType:
     if result["outside_training_range"]:
         head.append(("Warning", "Outside the decoder's training range. Do not trust these numbers."))
     return Group(
-        _labelled(head), "", _table(("parameter", "median", "90% interval", "file", "units", "source"), rows)
+        labelled(head), "", table(("parameter", "median", "90% interval", "file", "units", "source"), rows)
     )
 
 
 def mirrored(result: Result) -> RenderableType:
     how = "{mode}, {horizon_s:g} s ahead, restarted every {update_interval_s:g} s".format_map(result)
-    return _labelled(
+    return labelled(
         [
             ("Mirror", result["run"]),
             ("Of", result["parent"]),
@@ -120,7 +94,7 @@ def compared(result: Result) -> RenderableType:
     return Group(
         mirrored(result),
         "",
-        _table((f"at {result['horizon_s']:g} s", *QUANTITY_HEADINGS.values()), rows),
+        table((f"at {result['horizon_s']:g} s", *QUANTITY_HEADINGS.values()), rows),
         "",
         windows,
         "To choose between mirrors, go by {quantity} error {horizon_s:g} s ahead: {error:.3g}".format_map(
@@ -134,10 +108,10 @@ def reported(result: Result) -> RenderableType:
     said = [
         ("Vehicle", verdict["vehicle"]),
         ("Mirror", verdict["prediction"]),
-        *_listed("Look at", verdict["findings"] or ["Nothing looks wrong."]),
-        *_listed("Next time", verdict["next_time"]),
+        *listed("Look at", verdict["findings"] or ["Nothing looks wrong."]),
+        *listed("Next time", verdict["next_time"]),
     ]
-    return Group(_labelled([("Run", result["run"]), *said]), "", written_to(result))
+    return Group(labelled([("Run", result["run"]), *said]), "", written_to(result))
 
 
 def written_to(result: Result) -> Text:
@@ -156,14 +130,14 @@ def analyzed(result: Result) -> RenderableType:
         ]
         written = sum(bool(each["report"]) for each in result["analyzed"])
         count = f"{written} of {len(parts) + len(result['skipped'])} logs"
-        skipped = _listed("Skipped", [each["why"] for each in result["skipped"]])
-        return Group(*parts, _labelled([("Reports", count), *skipped]))
+        skipped = listed("Skipped", [each["why"] for each in result["skipped"]])
+        return Group(*parts, labelled([("Reports", count), *skipped]))
     if result["stopped"]:
-        return _labelled(
+        return labelled(
             [
                 ("Run", f"{result['run']} is stored"),
                 ("Stopped", result["stopped"].removeprefix(f"{result['run']}: ")),
-                *_listed("Next time", [each["message"] for each in result["log_next_time"]]),
+                *listed("Next time", [each["message"] for each in result["log_next_time"]]),
             ]
         )
     return reported(result)
@@ -171,7 +145,7 @@ def analyzed(result: Result) -> RenderableType:
 
 def trained(result: Result) -> RenderableType:
     scores = json.dumps(result["scores"]) if "flying_share" in result["scores"] else "in the cards"
-    return _labelled(
+    return labelled(
         [
             ("Written to", result["out"]),
             ("Took", f"{result['wall_time_s']} s on {result['device']}"),
@@ -207,8 +181,8 @@ def flown(result: Result) -> RenderableType:
         )
     headings = ("run", "status", "position RMSE, m") + ("swept",) * any(row[-1] for row in rows)
     parts = [
-        _table(headings, [row[: len(headings)] for row in rows]),
-        *([_labelled(ended)] if ended else []),
+        table(headings, [row[: len(headings)] for row in rows]),
+        *([labelled(ended)] if ended else []),
     ]
     return Group(*parts, *(["", reported(result)] if result["report"] else []))
 
@@ -223,8 +197,8 @@ def initialised(result: Result) -> RenderableType:
     found = f"{autopilot['kind']}, {autopilot['firmware']}" + ", emulated" * (
         autopilot["emulator_port"] is not None
     )
-    return _labelled(
-        [("Found", found), *_listed("Wrote", [result["vehicle"], result["lab"]]), *_listed("Next", steps)]
+    return labelled(
+        [("Found", found), *listed("Wrote", [result["vehicle"], result["lab"]]), *listed("Next", steps)]
     )
 
 
@@ -233,7 +207,7 @@ def doctored(result: Result) -> RenderableType:
         ("set", f"{each['name']} from {each['actual']:g} to {each['needed']:g}")
         for each in result["changed_settings"]
     ]
-    return _labelled(
+    return labelled(
         changed
         + [
             ("ok", each["name"]) if each["ok"] else ("FAIL", f"{each['name']}: {each['problem']}")
