@@ -7,6 +7,7 @@ import numpy as np
 from mirrorrig.calibration.flight.refinement import refine_vehicle
 from mirrorrig.models.core import references
 from mirrorrig.models.ensemble.decoding import DecodedFlight, load_decoder
+from mirrorrig.models.ensemble.intervals import INTERVAL
 from mirrorrig.models.quadrotor.fleet import Setup
 from mirrorrig.models.quadrotor.flight_log import flight_log
 from mirrorrig.models.quadrotor.parameters import Dynamics
@@ -33,7 +34,7 @@ for shape in ("lemniscate", "excitation"):
         log = flight_log(flights.recording(vehicle, path), "command")
         decoded = DecodedFlight(decoder, *decoder.watch(log), seed=0).at_end[0]
         for name, members in {"decoded": decoded, "refined": refine_vehicle(decoded, [log])}.items():
-            intervals[name].append(np.quantile(logarithms(members.dynamics()), [0.05, 0.5, 0.95], axis=0))
+            intervals[name].append(np.quantile(logarithms(members.dynamics()), INTERVAL, axis=0))
     for name, each in intervals.items():
         low, median, high = np.swapaxes(each, 0, 1) - logarithms(dynamics)
         cells = zip(((low < 0) & (high > 0)).mean(axis=0), np.median(np.abs(median), axis=0), strict=True)

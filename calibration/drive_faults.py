@@ -10,9 +10,9 @@ from ..logs.store import Run
 from ..models.core.signals import Recording
 from ..models.core.timeline import TICK_S
 from ..models.ensemble.driving.observer_scores import sighting_misses
-from ..models.ensemble.driving.odometry_fit import NORMAL_90
 from ..models.ensemble.driving.odometry_model import CONSTANT, FORWARD, SPEED, TURN, TURN_RATE, OdometryModel
 from ..models.ensemble.driving.recorded import RecordedDrive, has_truth
+from ..models.ensemble.intervals import NORMAL_90
 from ..models.rover.observer import STEP_S
 from .bench.findings import around
 from .flight.findings import Finding, figure

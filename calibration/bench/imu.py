@@ -6,6 +6,7 @@ from scipy.ndimage import median_filter
 from ...models.core.arrays import BoolArray, FloatArray, intact
 from ...models.core.errors import InputError
 from ...models.core.signals import GRAVITY_M_S2, Recording
+from ...models.ensemble.intervals import NORMAL_90
 from ..result import Calibration, Residuals, Value
 from .findings import Findings, around
 from .intervals import half_widths
@@ -143,7 +144,7 @@ def _fit_axis(
     )
     half = half_widths(one, residual, np.ones(1))[0]
     # The scatter about the record's own mean lacks that mean's variance.
-    variance = np.mean(residual**2) + (half / 1.645) ** 2
+    variance = np.mean(residual**2) + (half / NORMAL_90) ** 2
     if np.ptp(values[used]) == 0:
         found.warnings.append(f"{title} never changes: it is stuck, rounded too coarsely, or not a sensor's.")
         return (mean, 0.0), (0.0, 0.0, 0.0)

@@ -6,7 +6,8 @@ import numpy as np
 
 from ...models.core.arrays import FloatArray
 from ...models.core.signals import GRAVITY_M_S2
-from ...models.ensemble.estimates import INTERVAL, Completion
+from ...models.ensemble.estimates import Completion
+from ...models.ensemble.intervals import INTERVAL
 from ...models.quadrotor.parameters import Dynamics, thrust_for_command
 from ...models.quadrotor.vehicle_file import Vehicle
 from .findings import Finding, figure, mass_in_words

@@ -15,14 +15,14 @@ from ...models.core.seeds import generator
 from ...models.core.timeline import TICK_HZ
 from ...models.ensemble.coordinates import Coordinates
 from ...models.ensemble.decoding import SLOWEST_TRAINED_HZ
-from ...models.ensemble.estimates import INTERVAL, Completion
+from ...models.ensemble.estimates import Completion
+from ...models.ensemble.intervals import INTERVAL, NORMAL_90
 from ...models.quadrotor.flight_log import FlightLog
 from ...models.quadrotor.parameters import Dynamics
 from ...models.quadrotor.vehicle_file import Vehicle
 from ..result import Calibration, Residuals, Value
 from .against_bench import FLIGHT_PART, TYPED_DOUBT, bench_doubt
 from .excitation import CHANNELS, FOLLOWED_WELL, MANOEUVRES, channel_likeness, told_by, too_gentle
-from .noise_fit import NORMAL_90
 from .physical_fit import felt_and_modelled
 from .wiring import wiring_findings
 

@@ -5,12 +5,12 @@ import dataclasses
 import numpy as np
 
 from ...models.core.arrays import FloatArray
+from ...models.ensemble.intervals import NORMAL_90
 from ...models.ensemble.members import Ensemble
 from ...models.ensemble.motor_driven import noise_factors
 from ...models.quadrotor.disturbances import Disturbances
 from .windows import Windows
 
-NORMAL_90 = 1.645
 GUST_TIMES_S = {"force_gust_time": 0.5, "torque_gust_time": 0.15}
 PROBED_WINDOWS = 24
 

@@ -18,7 +18,8 @@ from ...models.core.timeline import TICK_HZ
 from ...models.core.vehicle_files import VehicleFile
 from ...models.ensemble.coordinates import Coordinates
 from ...models.ensemble.decoding import DecodedFlight, Decoder, load_decoder
-from ...models.ensemble.estimates import INTERVAL, Completion
+from ...models.ensemble.estimates import Completion
+from ...models.ensemble.intervals import INTERVAL
 from ...models.ensemble.members import MEMBERS
 from ...models.ensemble.pairing import can_watch, check_trained_for, on_board_latents, recorded_latents
 from ...models.networks.network import SHIPPED, Policy, policy_with_hash

@@ -5,10 +5,11 @@ import numpy as np
 from ...logs.store import Store, run_id
 from ...models.core.arrays import FloatArray
 from ...models.core.signals import Recording, Signal, Stream
+from ...models.ensemble.intervals import INTERVAL
 from .arguments import Json
 
 STREAM = "rehearsal"
-EDGES, QUANTILES = ("low", "median", "high"), np.array([0.05, 0.5, 0.95])
+EDGES = ("low", "median", "high")
 KEPT_ELSEWHERE = ("curves", "trial", "made_with", "swept", "rehearsal", "flights")
 
 
@@ -33,7 +34,7 @@ def _recording_of(curves: Json) -> Recording:
         return np.moveaxis(np.array([curves[name][edge] for edge in EDGES]), -1, 0)
 
     signals = {
-        "quantile": Signal(QUANTILES, "1", ("quantile",)),
+        "quantile": Signal(np.array(INTERVAL), "1", ("quantile",)),
         "error": Signal(by_time("error_m"), "m", ("time", "quantile", "xyz")),
         "distance": Signal(by_time("distance_m"), "m", ("time", "quantile")),
         "saturation_chance": Signal(np.array(curves["saturation_chance"]), "1", ("time",)),

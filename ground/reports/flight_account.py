@@ -10,7 +10,8 @@ from ...calibration.flight.log_faults import impacts, unscored_flight
 from ...logs.store import Run
 from ...models.core.signals import Stream
 from ...models.ensemble.decoding import SLOWEST_TRAINED_HZ
-from ...models.ensemble.estimates import INTERVAL, Estimate
+from ...models.ensemble.estimates import Estimate
+from ...models.ensemble.intervals import INTERVAL
 from ...models.quadrotor.flight_log import FlightLog
 from ...models.quadrotor.parameters import Dynamics
 from ...models.quadrotor.vehicle_file import Vehicle

@@ -10,11 +10,11 @@ from ..core.arrays import FloatArray
 from ..core.seeds import generator
 from ..quadrotor.parameters import IDENTIFIABLE_SIZE, THETA_SIZE, Dynamics, Parameters
 from ..quadrotor.vehicle_file import Vehicle
+from .intervals import INTERVAL
 from .members import draw_prior
 
 Source = Literal["measured", "decoded", "prior"]
 
-INTERVAL = (0.05, 0.5, 0.95)
 NARROWED = 0.7  # a flight has told something once an interval is this much of the prior's
 PRIOR_DRAWS = 4000
 

@@ -13,8 +13,7 @@ from ..quadrotor.fleet import Setup
 from ..quadrotor.parameters import Dynamics
 from ..quadrotor.population import INDOOR_SENSORS
 from ..quadrotor.settings import OuterGains, RateGains, Sensors
-
-BAND = (0.05, 0.5, 0.95)
+from .intervals import INTERVAL
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,4 +60,4 @@ class FlyingModels:
 
 def band(values: FloatArray, axis: int = 0) -> FloatArray:
     """5%, median and 95% over members, along a new first axis. A new draw lies inside nine times in ten."""
-    return np.quantile(values, BAND, axis=axis, method="weibull")
+    return np.quantile(values, INTERVAL, axis=axis, method="weibull")

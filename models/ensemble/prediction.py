@@ -13,10 +13,11 @@ from ..core.signals import Signal, Stream
 from ..core.tick_log import TickLog
 from ..core.timeline import TICK_HZ
 from ..quadrotor.flight_log import ATTITUDE, POSITION, RATE, VELOCITY
+from .intervals import INTERVAL
 
 QUANTITIES = {"position": POSITION, "velocity": VELOCITY, "attitude": ATTITUDE, "rate": RATE}
 UNITS = {"position": "m", "velocity": "m/s", "attitude": "rad", "rate": "rad/s"}
-QUANTILES = np.array([0.05, 0.5, 0.95])
+QUANTILES = np.array(INTERVAL)
 LEADS = 10
 DIVERGED_M_S, DIVERGED_RAD_S = 200.0, 200.0
 LONGEST_HORIZON_S = 60.0

@@ -10,6 +10,7 @@ from ..core.seeds import generator, member_seeds
 from ..core.signals import GRAVITY_M_S2
 from ..ensemble.coordinates import Coordinates
 from ..ensemble.decoding import Decoder
+from ..ensemble.intervals import INTERVAL
 from ..ensemble.pairing import can_watch
 from ..ensemble.probing import FLIES_WITHIN_M
 from ..networks.cards import Card
@@ -90,14 +91,14 @@ def score_intervals(decoder: Decoder, latents: FloatArray, truth: Dynamics, seed
     """The 90% intervals' coverage and median width over the standard population's, and the median error."""
     members, _ = decoder.sample(latents, SCORING_MEMBERS, seed)
     decoded = _comparable(members.dynamics()).reshape(len(latents), SCORING_MEMBERS, -1)
-    low, median, high = np.quantile(decoded, [0.05, 0.5, 0.95], axis=1)
+    low, median, high = np.quantile(decoded, INTERVAL, axis=1)
     population = _comparable(draw_vehicles(STANDARD, 20_000, generator(seed, "population")).dynamics())
     actual = _comparable(truth)
     return {
         "vehicles": len(latents),
         "coverage_90": _by_combination(((low <= actual) & (actual <= high)).mean(axis=0)),
         "width_over_prior": _by_combination(
-            np.median(high - low, axis=0) / np.ptp(np.quantile(population, [0.05, 0.95], axis=0), axis=0)
+            np.median(high - low, axis=0) / np.ptp(np.quantile(population, INTERVAL, axis=0), axis=0)
         ),
         "median_error": _by_combination(np.median(np.abs(median - actual), axis=0)),
     }

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from ...models.ensemble.decoding import load_decoder
-from ...models.ensemble.estimates import INTERVAL
+from ...models.ensemble.intervals import INTERVAL
 from ...models.ensemble.members import MEMBERS
 from ...models.ensemble.watch import EnvelopeWatch
 from ...rig.trials.trial import Trial

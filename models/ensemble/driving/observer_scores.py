@@ -10,7 +10,7 @@ from ...core.arrays import FloatArray, IntArray, intact
 from ...rover import protocols
 from ...rover.motion import sighted, wrap
 from ...rover.observer import STEP_S, Noise, Observer
-from .odometry_fit import NORMAL_90
+from ..intervals import NORMAL_90
 from .recorded import RecordedDrive
 from .travel import body_steps
 

@@ -8,6 +8,7 @@ import numpy as np
 from ...core.arrays import FloatArray, IntArray, intact
 from ...core.errors import InputError
 from ...core.timeline import TICK_HZ, TICK_S
+from ..intervals import NORMAL_90
 from .drive_log import RATE_TICKS, TRUTH_REACH_TICKS, DriveLog
 from .odometry_model import (
     AS_LOGGED,
@@ -36,7 +37,6 @@ LOUDNESS_PENALTY = 3.0  # in log likelihood, for each of its two numbers that is
 STRAYING_LEADS = 5
 MOST_WINDOWS = 1500
 ABSORBED_WINDOWS = 2  # as degrees of freedom: a fit's own windows stray less than new ones
-NORMAL_90 = 1.645
 
 
 class Evidence:
