@@ -13,20 +13,15 @@ from pathlib import Path
 
 os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
 
-from mirrorrig.ground import api
+from measuring import COMMAND, measure
 
-COMMAND = Path(sys.executable).with_name("mirrorrig")
+from mirrorrig.ground import api
 
 
 def by_command(source: str, store: Path) -> tuple[float, float]:
     """Seconds, and peak memory in MB."""
-    started = time.perf_counter()
     words = [COMMAND, "analyze", source, "--vehicle", "crazyflie21-brushless", "--store", store, "--json"]
-    process = subprocess.Popen(words, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"{source}: analyze failed")
-    return time.perf_counter() - started, usage.ru_maxrss / 1024
+    return measure(words, Path.cwd())[:2]
 
 
 with tempfile.TemporaryDirectory() as scratch:

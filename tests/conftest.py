@@ -1,5 +1,4 @@
 import dataclasses
-from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -9,6 +8,7 @@ from mirrorrig.models.ensemble.decoding import load_decoder
 from mirrorrig.models.quadrotor.fleet import Setup
 from mirrorrig.models.quadrotor.simulator import simulate
 from mirrorrig.models.quadrotor.vehicle_file import load_vehicle
+from shared_files import shared
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
@@ -17,10 +17,7 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session")
 def flights():
     """The folder of real flight logs, which lives beside the checkout."""
-    folder = Path(__file__).parents[2] / "shared" / "data" / "flights"
-    if not folder.is_dir():
-        pytest.skip("the real flight logs (../shared/data/flights) are not on this machine")
-    return folder
+    return shared("data/flights")
 
 
 @pytest.fixture(scope="session")

@@ -12,7 +12,7 @@ import numpy as np
 from .records import Table, as_table, numbers_at, rows_at, scan
 
 STAMP_BYTES = 8  # Unix microseconds, big-endian
-MARKER_V1, MARKER_V2 = 0xFE, 0xFD
+MARKER_V2 = 0xFD  # version 1's is the next, 0xFE
 HEADER_V1, HEADER_V2, CHECKSUM_BYTES, SIGNATURE_BYTES = 6, 10, 2, 13
 LONGEST_FRAME = HEADER_V2 + 255 + CHECKSUM_BYTES + SIGNATURE_BYTES
 LONGEST_SESSION_US = 7 * 86_400 * 10**6

@@ -34,7 +34,7 @@ LOADED_DROP_V = 0.25  # for each cell, at full command
 CLAMP_M_S2 = 1000.0  # presses it onto the floor, where it neither moves nor turns
 
 _CHANNELS = ("position", "velocity", "attitude", "gyro", "accel", "motor_command", "rotor_speed")
-_ROWS = channel_rows(_CHANNELS)
+LOGGED_ROWS = channel_rows(_CHANNELS)
 _PARTS = itemgetter(
     *itertools.starmap(slice, itertools.pairwise(np.cumsum([0, 3, 3, 4, 3, 3, 4, 4]).tolist()))
 )
@@ -69,7 +69,7 @@ class Airframe:
         # Flies in the policy's place: from gyro, accelerometer and our loops' commands, to the motors'.
         self.on_step: Callable[[FloatArray, FloatArray, FloatArray], FloatArray] | None = None
         self._mode, self._command = "direct", np.zeros(4)
-        self._take(self._fleet.advance(1, _ROWS, by_rate_loop=False))
+        self._take(self._fleet.advance(1, LOGGED_ROWS, by_rate_loop=False))
 
     @property
     def landed(self) -> bool:
@@ -223,11 +223,11 @@ class Airframe:
         loops = {"by_outer_loop": mode == "position", "by_rate_loop": mode not in ("direct", "learned")}
         if self.on_step:
             for _ in range(steps):
-                self._take(fleet.advance(1, _ROWS, **loops))
+                self._take(fleet.advance(1, LOGGED_ROWS, **loops))
                 self.motor_command = self.on_step(self.gyro, self.accel, self.motor_command)
                 fleet.write("motor_command", self.motor_command)
         elif self._pilot is None:
-            self._take(fleet.advance(steps, _ROWS, steps, **loops))
+            self._take(fleet.advance(steps, LOGGED_ROWS, steps, **loops))
         else:
             for _ in range(steps):
                 self._pilot.step_beside(flying=mode == "learned", **loops)

@@ -8,7 +8,6 @@ from cyclonedds.idl import make_idl_struct, types
 RELEASES = "1.15 to 1.17"
 FORMAT_PROTOCOL = 1
 NAME_BYTES, MOTOR_SLOTS = 50, 12
-NOW = 0  # as a timestamp: PX4 puts in its own time of arrival
 
 DdsMessage = Any  # a dataclass with the fields below
 
@@ -59,7 +58,7 @@ class Px4Topic(NamedTuple):
         return _message_type(self)[0]
 
     def message(self, **values: Any) -> DdsMessage:
-        """The fields that are not given are zero."""
+        """The fields that are not given are zero. For such a timestamp, PX4 puts in its time of arrival."""
         make, zeros = _message_type(self)
         return make(**zeros | values)
 

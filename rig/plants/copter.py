@@ -9,7 +9,7 @@ from ...logs.motor_numbers import USUAL_NUMBERS
 from ...models.core import rotations
 from ...models.quadrotor.fleet import STEP_S
 from ...models.quadrotor.parameters import Parameters
-from ..emulators.airframe import _ROWS, ENDURANCE_S, Airframe
+from ..emulators.airframe import ENDURANCE_S, LOGGED_ROWS, Airframe
 
 LEGS_S = 0.02  # how long its legs take to stop it
 
@@ -35,7 +35,7 @@ class Copter(Airframe):
 
     def step(self) -> None:
         was_landed, velocity = self.landed, self.velocity
-        self._take(self._fleet.advance(1, _ROWS, by_outer_loop=False, by_rate_loop=False))
+        self._take(self._fleet.advance(1, LOGGED_ROWS, by_outer_loop=False, by_rate_loop=False))
         self.time_s += STEP_S
         if not was_landed and self.landed:
             self._unfelt_m_s = -velocity
@@ -57,4 +57,4 @@ class Copter(Airframe):
         self._fleet.settle_motors(np.zeros(4))
         self._outputs, self._unfelt_m_s = (), None
         # Until the IMU's filters have forgotten the flight.
-        self._take(self._fleet.advance(25, _ROWS, by_outer_loop=False, by_rate_loop=False)[-1])
+        self._take(self._fleet.advance(25, LOGGED_ROWS, by_outer_loop=False, by_rate_loop=False)[-1])

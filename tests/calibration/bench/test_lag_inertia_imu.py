@@ -9,6 +9,7 @@ from mirrorrig.calibration.bench.lag import fit_lag
 from mirrorrig.ground import api
 from mirrorrig.models.core.signals import Recording, standard_stream
 from real_benches import CASES
+from shared_files import shared
 
 BIFILAR = {"mass": "800g", "length": 1.2, "spacing": "200mm"}
 
@@ -19,10 +20,7 @@ def bifilar_inertia(period_s):
 
 @pytest.fixture
 def real_files():
-    folder = Path(__file__).parents[4] / "shared" / "data" / "bench"
-    if not folder.is_dir():
-        pytest.skip("the real bench files (../shared/data/bench) are not on this machine")
-    return folder
+    return shared("data/bench")
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: f"{case.part}-{Path(case.file).stem}")

@@ -1,6 +1,5 @@
 import csv
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -16,15 +15,14 @@ from mirrorrig.models.rover.protocols import (
     scripted_loop,
 )
 from mirrorrig.models.rover.world import LANDMARKS, closed_loop_world, dark_steps, logged_drives
+from shared_files import shared
 
 PERFECT = Condition(slip=1.0, gyro_bias=0.0, sigma_speed=0, sigma_turn_rate=0, sigma_range=0, sigma_bearing=0)
 
 
 @pytest.mark.parametrize("name", ["DR", "EKF"])
 def test_published_mode_gives_every_published_cell(name):
-    table = Path(__file__).parents[4] / "shared" / "specs" / "published-ground-results.csv"
-    if not table.exists():
-        pytest.skip("the published table (../shared/specs) is not on this machine")
+    table = shared("specs/published-ground-results.csv")
     rows = [row for row in csv.DictReader(table.read_text().splitlines()) if row["observer"] == name]
     conditions = [*(level.condition for level in SWEEPS), NOMINAL, COMBINED]
     replayed = replay(load_observer(name), logged_drives(conditions, "published"))

@@ -20,7 +20,6 @@ from mirrorrig.models.quadrotor.simulator import simulate
 
 PATH = lemniscate(2.0, 8.0)
 AHEAD = stretch_ahead(PATH, 4.0)
-IN_RANGE = np.zeros(1, bool)
 
 
 def lagging(quad, *lags_s):
