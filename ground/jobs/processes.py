@@ -11,9 +11,11 @@ from typing import Any
 
 from loky import BrokenProcessPool, ProcessPoolExecutor
 
+from ...models.core.errors import InputError
 from .tasks import DIED, TRIES
 
 LOOK_FOR_PARENT_S = 0.2
+DEATHS_BEFORE_ANY_RESULT = 4  # a worker; then the tasks are not to blame
 
 
 def in_processes(tasks: Mapping[int, Callable[[], Any]], cores: int) -> Iterator[tuple[int, Any]]:
@@ -24,7 +26,7 @@ def in_processes(tasks: Mapping[int, Callable[[], Any]], cores: int) -> Iterator
     count = min(cores, len(tasks))
     idle = [_worker(cores // count) for _ in range(count)]
     busy: dict[Future, tuple[int, ProcessPoolExecutor]] = {}
-    waiting, deaths = deque(tasks), Counter()
+    waiting, deaths, any_ended = deque(tasks), Counter(), False
     try:
         while waiting or busy:
             while waiting and idle:
@@ -38,9 +40,12 @@ def in_processes(tasks: Mapping[int, Callable[[], Any]], cores: int) -> Iterator
                 number, worker = busy.pop(future)
                 idle.append(worker)
                 if not isinstance(future.exception(), BrokenProcessPool):
+                    any_ended = True
                     yield number, future.result()
                     continue
                 deaths[number] += 1
+                if not any_ended and deaths.total() >= DEATHS_BEFORE_ANY_RESULT * count:
+                    raise InputError("every worker process dies. MIRRORRIG_CORES=1 does without them.")
                 if deaths[number] < TRIES:
                     waiting.append(number)
                 else:

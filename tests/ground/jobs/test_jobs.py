@@ -88,6 +88,12 @@ def test_a_changed_card_is_read_anew_and_makes_another_job(tmp_path):
     assert networks_fingerprint(folder) != before
 
 
+def test_a_job_gives_up_if_no_worker_lives_to_finish_anything(tmp_path, monkeypatch):
+    monkeypatch.setenv("MIRRORRIG_CORES", "2")
+    with pytest.raises(InputError, match="every worker process dies"), Job(str(tmp_path)) as job:
+        job.map(os._exit, numbered(200))
+
+
 def test_an_interrupted_job_does_only_what_is_left_and_a_finished_one_keeps_nothing(tmp_path):
     done = []
 
