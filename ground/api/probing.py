@@ -18,7 +18,7 @@ from ..studies.flight.hard_vehicles import where_they_lie
 from ..studies.results import as_json, share
 from ..studies.study import Study
 from .arguments import Json, PathLike, checked_seed
-from .publishing import Outputs, _can_hold_files
+from .publishing import Outputs, can_hold_files
 from .training import policy_named
 
 LIMITS = {"vehicles": (64, 4096), "rounds": (0, 16)}
@@ -68,7 +68,7 @@ def probe(
     }
     study = Study(f"Probing {flown.network.card.file}", "All of it is simulation.", [result], [], facts)
     stem = f"probe-{sha256[:8]}-{vehicles}x{rounds}-seed-{seed}"
-    written = outputs.write(stem, study.page(), study.figures, study.tables, progress)
+    written = outputs.write_study(stem, study, progress)
     target = Path(save).absolute() if save else Path(written["report"]).with_name(f"{stem}.json")
     ProbeFile.of(found.dynamics[found.hard], command, sha256).write(target)
     told = {"file": str(target), "seed": seed, "model_hashes": hashes}
@@ -95,7 +95,7 @@ def retest(
 
 def _check_free(path: Path) -> None:
     """An earlier probe's file may be replaced, and nothing else."""
-    if not _can_hold_files(path.absolute().parent):
+    if not can_hold_files(path.absolute().parent):
         raise InputError(f"{path}: cannot be written. Give --save a file in a folder that can be.")
     if path.suffix.lower() != ".json":
         raise InputError(f"{path}: the vehicles are saved as JSON. Give --save a name that ends in .json.")

@@ -69,7 +69,7 @@ def compare_runs(
         for name, results in {"tracking": tracking, **({"replay": replays} if with_replay else {})}.items()
     }
     stem = run_id("study-flight-runs" if with_replay else "runs", sorted(ids))
-    written = outputs.write(stem, study.page(), study.figures, study.tables, progress)
+    written = outputs.write_study(stem, study, progress)
     return {"runs": ids} | rows | study.in_words() | written
 
 

@@ -91,11 +91,7 @@ def rank_opened(
         {name: each.fault for run in scored for name, each in run.scores.items() if each.fault},
     )
     stem = run_id("study-rover-runs", sorted(ids), list(given))
-    return (
-        {"runs": ids}
-        | study.as_json()
-        | outputs.write(stem, study.page(), study.figures, study.tables, progress)
-    )
+    return {"runs": ids} | study.as_json() | outputs.write_study(stem, study, progress)
 
 
 def score_run(

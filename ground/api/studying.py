@@ -95,4 +95,4 @@ def study_flight(
     )
     told = {"quick": quick, "seed": seed, "vehicles": size.vehicles, "model_hashes": hashes, "cpu_s": cpu_s}
     stem = "-".join(["study-flight", *["quick"] * quick, *sorted(set(asked)), *[f"seed-{seed}"] * bool(seed)])
-    return study.as_json() | told | outputs.write(stem, study.page(), study.figures, study.tables, progress)
+    return study.as_json() | told | outputs.write_study(stem, study, progress)

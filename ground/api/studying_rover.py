@@ -129,7 +129,7 @@ def study_rover(
     )
     told = study.as_json() | {"quick": quick, "seed": seed, "weights_sha256": weights}
     stem = "-".join(["study-rover", *["quick"] * quick, *sorted(set(asked)), *[f"seed-{seed}"] * bool(seed)])
-    return _headlines(told) | told | outputs.write(stem, study.page(), study.figures, study.tables, progress)
+    return _headlines(told) | told | outputs.write_study(stem, study, progress)
 
 
 def _own_observers(given: Sequence[str], models: Path | None) -> tuple[dict[str, str], list[str]]:
