@@ -38,7 +38,7 @@ from ..reports.next_time import log_next_time
 from .arguments import Json
 from .decoding import decode_flight
 from .flight import READ_STREAMS, Flight, Settings
-from .open_run import CannotAnalyzeError, Plan, Platform
+from .open_run import AnalysisPlatform, CannotAnalyzeError, Plan
 from .publishing import Outputs
 
 GUST_BAND_HZ = (4.0, 8.0)
@@ -49,7 +49,7 @@ RATES_ALONE = (
 )
 
 
-class FlightPlatform(Platform[Flight]):
+class FlightAnalysis(AnalysisPlatform[Flight]):
     schedules = {"motor-driven": Schedule(0.5, 0.1), "closed-loop": Schedule(2.0, 1.0)}  # noqa: RUF012
 
     def open(self, settings: Settings, run: str) -> Flight:
@@ -114,7 +114,7 @@ class FlightPlatform(Platform[Flight]):
         return compare_runs(runs, settings, outputs, progress, with_replay=False)
 
 
-PLATFORM = FlightPlatform()
+PLATFORM = FlightAnalysis()
 
 
 def _share_samples(one: Flight, other: Flight) -> bool:

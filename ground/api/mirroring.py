@@ -9,7 +9,7 @@ from ...models.ensemble.members import ENSEMBLES
 from ..reports.names import NOUNS
 from .arguments import Json, PathLike, one_of
 from .flight import Settings
-from .open_run import AskedPlan, Plan, Platform, RunT, platform_of
+from .open_run import AnalysisPlatform, AskedPlan, Plan, RunT, platform_of
 
 
 def mirror(
@@ -43,7 +43,7 @@ def mirror(
     return mirror_run(platform, opened, ensemble, runs_to_fit_on(platform, opened, fit_on), plan)
 
 
-def runs_to_fit_on(platform: Platform[RunT], opened: RunT, runs: Sequence[str]) -> list[RunT]:
+def runs_to_fit_on(platform: AnalysisPlatform[RunT], opened: RunT, runs: Sequence[str]) -> list[RunT]:
     noun = NOUNS[opened.run.attributes["platform"]]
     others = {other.run.id: other for other in map(opened.alike, [runs] if isinstance(runs, str) else runs)}
     for other in others.values():
@@ -67,7 +67,7 @@ def runs_to_fit_on(platform: Platform[RunT], opened: RunT, runs: Sequence[str]) 
 
 
 def mirror_run(
-    platform: Platform[RunT], opened: RunT, ensemble: str, fit_on: Sequence[RunT], plan: Plan
+    platform: AnalysisPlatform[RunT], opened: RunT, ensemble: str, fit_on: Sequence[RunT], plan: Plan
 ) -> Json:
     learned = ensemble in ("decoded", "refined")
     described = {

@@ -75,7 +75,7 @@ class AskedPlan:
     def __post_init__(self) -> None:
         self._filled(Schedule(1.0, 1.0))  # a bad time is refused before anything is read
 
-    def on(self, platform: "Platform[Any]") -> Plan:
+    def on(self, platform: "AnalysisPlatform[Any]") -> Plan:
         mode = one_of("--mode", self.mode or next(iter(platform.schedules)), platform.schedules)
         return Plan(mode, self._filled(platform.schedules[mode]))
 
@@ -87,7 +87,7 @@ class AskedPlan:
 RunT = TypeVar("RunT", bound=OpenRun)
 
 
-class Platform(ABC, Generic[RunT]):
+class AnalysisPlatform(ABC, Generic[RunT]):
     """Its streams, its simulator and its words. Mirroring, scoring and reporting are shared."""
 
     schedules: ClassVar[Mapping[str, Schedule]]  # each mode's default; the first mode is the usual one
@@ -135,13 +135,13 @@ class Platform(ABC, Generic[RunT]):
         """The report on several runs."""
 
 
-def platform_named(name: str) -> Platform[Any]:
+def platform_named(name: str) -> AnalysisPlatform[Any]:
     if name not in PLATFORMS:
         raise InputError(f"the run's platform is '{name}', which this release lacks. Upgrade mirrorrig.")
     return importlib.import_module(PLATFORMS[name], __package__).PLATFORM
 
 
-def platform_of(store: Store, run: str) -> Platform[Any]:
+def platform_of(store: Store, run: str) -> AnalysisPlatform[Any]:
     return platform_named(store.attributes(store.resolve(run))["platform"])
 
 

@@ -12,7 +12,7 @@ from ..reports.verdict import all_findings, verdict
 from .arguments import Json, PathLike
 from .comparing import read_prediction
 from .flight import Settings
-from .open_run import Platform, RunT, platform_of
+from .open_run import AnalysisPlatform, RunT, platform_of
 from .publishing import Outputs
 
 
@@ -54,7 +54,7 @@ def report(
 
 
 def report_run(
-    platform: Platform[RunT],
+    platform: AnalysisPlatform[RunT],
     opened: RunT,
     mirrors: Sequence[str],
     outputs: Outputs,

@@ -24,14 +24,14 @@ from ..studies.results import as_json
 from ..studies.rover.recorded import Scored
 from .arguments import Json
 from .flight import Settings
-from .open_run import CannotAnalyzeError, Plan, Platform
+from .open_run import AnalysisPlatform, CannotAnalyzeError, Plan
 from .publishing import Outputs
 from .rover_run import READ_STREAMS, RoverRun
 from .rover_runs import built_in_observers, rank_opened, score_run
 from .tracking import tracking_error
 
 
-class RoverPlatform(Platform[RoverRun]):
+class RoverAnalysis(AnalysisPlatform[RoverRun]):
     schedules = dict.fromkeys(INPUT_STREAMS, Schedule(2.0, 0.5))
 
     def open(self, settings: Settings, run: str) -> RoverRun:
@@ -89,7 +89,7 @@ class RoverPlatform(Platform[RoverRun]):
         return rank_opened(runs, built_in_observers(None), settings, outputs, progress)
 
 
-PLATFORM = RoverPlatform()
+PLATFORM = RoverAnalysis()
 
 
 def _interval(fault: Value) -> Json:
