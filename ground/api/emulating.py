@@ -108,7 +108,8 @@ class EmulatorProcess(NamedTuple):
         """Wait for its URI."""
         assert self.process.stdout is not None
         if not (line := self.process.stdout.readline()):
-            raise InputError(f"the emulated {self.kind} did not start: {last_line(self.complaints)}")
+            cause = last_line(self.complaints).removeprefix("mirrorrig: ")
+            raise InputError(f"the emulated {self.kind} did not start: {cause}")
         return json.loads(line)["link"]
 
     @property

@@ -29,6 +29,8 @@ def export_firmware(
     folder, card = Path(out).absolute(), policy_card_path(models or SHIPPED)
     if measure and not all(map(importlib.util.find_spec, ("capstone", "elftools", "unicorn"))):
         raise InputError('--measure needs an emulated processor. Run `pip install "mirrorrig[firmware]"`.')
+    if folder.is_file():
+        raise InputError(f"{out}: a file. Give --out a folder.")
     policy = load_policy(card)
     program = _program(policy, card)
     try:
