@@ -112,9 +112,12 @@ class Sortie(ABC, Generic[PlanT, SupervisorT]):
                 "fence": fence.model_dump(mode="json"),
             }
         )
-        self.logbook = Logbook(
-            self._store, orders.run, attributes, link, self._clock.now_s() - LEAD_IN_S, pages
-        )
+        try:
+            self.logbook = Logbook(
+                self._store, orders.run, attributes, link, self._clock.now_s() - LEAD_IN_S, pages
+            )
+        except ValueError as error:  # the store's word on the run's id or its attributes
+            raise InputError(f"not armed: {error}. Correct the orders.") from None
         self._begin(self.logbook)
         self.logbook.add_samples(self._lead_in)
         room = None

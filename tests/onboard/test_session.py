@@ -245,6 +245,9 @@ def test_a_malformed_request_is_named_and_changes_nothing(bench):
     for kind, field in (("confirm", "attributes"), ("set_parameters", "names")):
         rig.request(kind, run=rig.run_id, **{field: 1})
         assert rig.ground.last("error")["message"].startswith(f"{field}: ") and rig.state == "idle"
+    rig.ground.heard.clear()
+    rig.start(attributes={})
+    assert "attributes lack platform" in rig.ground.last("error")["message"] and rig.state == "idle"
 
 
 def test_another_protocol_version_is_refused_but_can_still_stop(under_way):
