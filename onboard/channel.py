@@ -9,6 +9,7 @@ from collections import deque
 from typing import IO, Any
 
 PROTOCOL_VERSION = 1
+OTHER_RELEASE = "the two ends run different releases of mirrorrig. Install the same on both."
 LONGEST_LINE_BYTES = 4_000_000
 MOST_WAITING = 20  # past this, messages that will soon be outdated are dropped
 

@@ -9,6 +9,7 @@ from ...logs.store import Store, run_id
 from ...models.core.errors import InputError
 from ...rig.links.load_cell import NO_LOAD_CELL
 from ...rig.links.room import LOOPBACK
+from ...rig.safety.checks import describe_failing, failing_in
 from ...rig.trials.stand_trial import StandTrial
 from .arguments import Json
 from .emulating import emulator_process
@@ -79,10 +80,9 @@ def run_sweep(
 
 def _await_checks(station: Station, link: str) -> None:
     deadline_s = time.monotonic() + CHECKS_SETTLE_S
-    while failing := [each for each in station.wait_for("checks")["checks"] if not each["ok"]]:
+    while failing := failing_in(station.wait_for("checks")):
         if time.monotonic() > deadline_s:
-            problems = " ".join(f"{each['name'].capitalize()}: {each['problem']}" for each in failing)
-            raise InputError(f"{link}: not started. {problems}")
+            raise InputError(f"{link}: not started. {describe_failing(failing)}")
 
 
 def _question(trial: StandTrial, link: str, told: Json) -> str:

@@ -20,6 +20,21 @@ COMMON_UNITS = TRUTH_UNITS | {"health/lateness": "s"}
 Row = tuple[str, Sequence[float]]  # a stream, and one sample's values
 
 
+def live_attributes(link: Link) -> dict[str, Any]:
+    """Those of any run that is recorded over a link."""
+    identity = link.identity
+    return {
+        "kind": "live",
+        "parent": None,
+        "emulated": identity.emulated,
+        "autopilot": dataclasses.asdict(identity),
+    }
+
+
+def rates_of(link: Link) -> dict[str, dict[str, float]]:
+    return {name: each._asdict() for name, each in link.report().items()}
+
+
 class Pages(NamedTuple):
     """A platform's streams, as `Recorder` takes them, and what it keeps of each action."""
 
@@ -42,13 +57,8 @@ class Logbook:
         pages: Pages,
     ) -> None:
         self.start_s, self._link, self._command_row = start_s, link, pages.command_row
-        described = {
-            "kind": "live",
-            "parent": None,
-            "emulated": link.identity.emulated,
-            "clock_start_s": start_s,  # the run's time zero, on the clock that `vehicle_clock` maps to
-            "autopilot": dataclasses.asdict(link.identity),
-        }
+        # The run's time zero, on the clock that `vehicle_clock` maps to.
+        described = live_attributes(link) | {"clock_start_s": start_s}
         self.recorder = Recorder(
             store,
             run,
@@ -79,5 +89,4 @@ class Logbook:
         self.recorder.event(now_s - self.start_s, kind, **details)
 
     def note_link(self) -> None:
-        rates = {name: each._asdict() for name, each in self._link.report().items()}
-        self.recorder.update(link_report=rates, vehicle_clock=dict(self._link.clock_fit()))
+        self.recorder.update(link_report=rates_of(self._link), vehicle_clock=dict(self._link.clock_fit()))

@@ -14,8 +14,9 @@ from ...models.core.toml_files import describe_invalid
 from ...rig.links.link import Link
 from ...rig.links.schemes import link_for
 from ...rig.links.stop_order import StopOrder
+from ...rig.safety.checks import describe_failing
 from ...rig.safety.supervisor import State
-from ..channel import PROTOCOL_VERSION, Message
+from ..channel import OTHER_RELEASE, PROTOCOL_VERSION, Message
 from ..guard import Guarding
 from .plan import Orders
 from .platform import Connection, Host, Platform, platform_for
@@ -154,9 +155,7 @@ class Session:
         if kind == "stop":  # in any version, and at any time
             self._stop(str(message.get("reason", "the operator stopped it")))
         elif message.get("version") != PROTOCOL_VERSION:
-            self._ground.send(
-                "error", message="the two ends run different releases of mirrorrig. Install the same on both."
-            )
+            self._ground.send("error", message=OTHER_RELEASE)
         elif kind == "land" and sortie:
             sortie.supervisor.land(str(message.get("reason", "the operator landed it")))
         elif kind == "confirm" and sortie:
@@ -183,8 +182,7 @@ class Session:
     def _confirm(self, sortie: Sortie, message: Message) -> None:
         sortie.plan.orders.attributes.update(_Request.model_validate(message).attributes)
         if message.get("run") != sortie.plan.orders.run or self._leaving or not sortie.confirm():
-            problems = [f"{each.name}: {each.problem}" for each in sortie.checks() if not each.ok]
-            raise InputError(" ".join(["not armed.", *problems]))
+            raise InputError(f"not armed. {describe_failing(sortie.checks())}".strip())
         fence = sortie.plan.fence(self._link_first().senses.view.position)
         self._ground.send("placed", **sortie.placement(), fence=fence.model_dump(mode="json"))
 

@@ -4,6 +4,7 @@ from ...models.core.arrays import FloatArray
 from ...rig.safety.supervisor import State
 from ...rig.safety.view import heading_rad
 from ..channel import Message
+from .logbook import rates_of
 from .platform import Platform
 from .sortie import Sortie
 
@@ -29,7 +30,7 @@ def telemetry(platform: Platform, sortie: Sortie | None, now_s: float) -> Messag
         checks = sortie.checks() if sortie else platform.checks()
         return told | {
             "checks": [each._asdict() for each in checks],
-            "rates": {name: each._asdict() for name, each in platform.link.report().items()},
+            "rates": rates_of(platform.link),
         }
     return told | {
         "wanted": sortie.wanted and sortie.wanted.position,

@@ -9,13 +9,11 @@ from pydantic import ValidationError
 
 from ...models.core.clock import Clock, RealClock
 from ...models.core.errors import InputError
-from ..channel import PROTOCOL_VERSION, Channel, standard_channel
+from ..channel import OTHER_RELEASE, PROTOCOL_VERSION, Channel, standard_channel
 from ..control.session import TICK_S
 from ..guard import Guard
 from ..wakeful import WakefulChannel
 from .session import StandOrders, StandSession
-
-OTHER_RELEASE = "the two ends run different releases of mirrorrig. Install the same on both."
 
 
 def serve() -> None:

@@ -14,10 +14,11 @@ from ...rig.links.link import SAMPLE_LAYOUT, Link
 from ...rig.links.load_cell import NO_LOAD_CELL, SI_UNITS, STREAM, LoadCell, LoadCellSettings
 from ...rig.links.room import Room
 from ...rig.links.schemes import link_for
-from ...rig.safety.checks import Check, check, guard_check
+from ...rig.safety.checks import Check, check, describe_failing, guard_check
 from ...rig.trials.stand_trial import StandTrial
 from ..channel import PROTOCOL_VERSION, Message
 from ..control.flight.senses import FlightSenses
+from ..control.logbook import live_attributes, rates_of
 from ..control.session import TELEMETRY_EVERY_TICKS, TICK_S, Ground
 from ..guard import Guarding
 from .sweep import Sweep
@@ -154,19 +155,16 @@ class StandSession:
     def _wait(self, heard: list[Message]) -> bool:
         for message in heard:
             if message["type"] == "confirm" and message.get("version") == PROTOCOL_VERSION:
-                if problems := [f"{each.name}: {each.problem}" for each in self.checks() if not each.ok]:
-                    raise InputError(" ".join([f"{self._orders.link}: not started.", *problems]))
+                if problems := describe_failing(self.checks()):
+                    raise InputError(f"{self._orders.link}: not started. {problems}")
                 self._begin()
                 break
         return True
 
     def _begin(self) -> None:
-        orders, identity = self._orders, self.link.identity
+        orders = self._orders
         attributes = orders.attributes | {
-            "kind": "live",
-            "parent": None,
-            "emulated": identity.emulated,
-            "autopilot": dataclasses.asdict(identity),
+            **live_attributes(self.link),
             "trial": orders.trial.model_dump(mode="json"),
             "load_cell": self._cell.settings.model_dump(mode="json", exclude_none=True),
         }
@@ -205,7 +203,6 @@ class StandSession:
     def _finish(self, sweep: Sweep, recorder: Recorder) -> Message:
         status = "aborted" if sweep.reasons else "complete"
         told = {"reasons": sweep.reasons, "load_cell_lines": self._cell.lines.counts}
-        rates = {name: each._asdict() for name, each in self.link.report().items()}
-        recorder.update(**told, stop_confirmed=bool(sweep.stop_confirmed), link_report=rates)
+        recorder.update(**told, stop_confirmed=bool(sweep.stop_confirmed), link_report=rates_of(self.link))
         recorder.finish(status)
         return {"run": self._orders.run, "status": status, **told}

@@ -1,8 +1,8 @@
 """What must hold before arming, each with its fix."""
 
 import math
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from ...models.core.arrays import FloatArray
 from ..links.link import Setting
@@ -31,6 +31,20 @@ def check(name: str, *conditions: Condition) -> Check:
     """The first condition that does not hold names the problem. A NaN holds none."""
     problem = next((problem for holds, problem in conditions if not holds), "")
     return Check(name, not problem, problem)
+
+
+def failing_in(message: Mapping[str, Any]) -> list[Check]:
+    """Of the `checks` that a control process has sent."""
+    return [Check(each["name"], False, each["problem"]) for each in message["checks"] if not each["ok"]]
+
+
+def describe_failing(checks: Iterable[Check]) -> str:
+    return " ".join(f"{each.name.capitalize()}: {each.problem}" for each in checks if not each.ok)
+
+
+def battery_left(fraction: float, needed_by: str) -> Condition:
+    problem = f"{fraction:.0%} is left, and a {needed_by} needs {LEAST_BATTERY_FRACTION:.0%}. Change it."
+    return fraction >= LEAST_BATTERY_FRACTION, problem
 
 
 def guard_check(answers: bool) -> Check:
@@ -102,11 +116,7 @@ def vehicle_checks(view: View, wrong_settings: Sequence[Setting]) -> list[Check]
         check(
             "battery",
             (math.isfinite(view.battery_fraction), "it reports no battery. Set up its battery monitor."),
-            (
-                view.battery_fraction >= LEAST_BATTERY_FRACTION,
-                f"{view.battery_fraction:.0%} is left, and a flight needs "
-                f"{LEAST_BATTERY_FRACTION:.0%}. Change it.",
-            ),
+            battery_left(view.battery_fraction, "flight"),
         ),
     ]
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from ..links.link import Setting
-from .checks import LEAST_BATTERY_FRACTION, Check, check, guard_check, link_checks, seen_level
+from .checks import Check, battery_left, check, guard_check, link_checks, seen_level
 from .rover_supervisor import MOCAP_GAP_S, ODOMETRY_TIMEOUT_S
 from .wheels import RoverView
 
@@ -26,7 +26,6 @@ def rover_checks(view: RoverView, wrong_settings: Sequence[Setting]) -> list[Che
         ),
         guard_check(view.guarded),
     ]
-    if math.isfinite(left := view.battery_fraction):
-        problem = f"{left:.0%} is left, and a drive needs {LEAST_BATTERY_FRACTION:.0%}. Change it."
-        checks.append(check("battery", (left >= LEAST_BATTERY_FRACTION, problem)))
+    if math.isfinite(view.battery_fraction):
+        checks.append(check("battery", battery_left(view.battery_fraction, "drive")))
     return checks

@@ -8,7 +8,7 @@ import numpy as np
 
 from ....models.core.arrays import FloatArray
 from ....models.core.clock import Clock
-from ....models.rover.streams import attitude_of, heading_of
+from ....models.rover.streams import attitude_of
 from ....rig.links.link import DriveSetpoint, Link, Sample
 from ....rig.links.mocap import Mocap
 from ....rig.links.sightings import SightingsInput
@@ -22,6 +22,11 @@ MOTION_SMOOTHING_S = 0.1  # one tick more or less is a large share of a slow whe
 KEPT_SAMPLES, KEPT_POSES = 50, 100  # over a step of the observer, at any rate that they come in
 SAME_MOMENT_S = 0.03
 SEEN_OVER_S = 0.2  # less than a fault's patience, so that one leap of the pose cannot bring it on
+
+
+def _facing_rad(pose: Sample) -> float:
+    _, _, _, w, x, y, z = pose.values
+    return heading_rad((w, x, y, z))
 
 
 class RoverSenses(Senses[RoverView]):
@@ -68,7 +73,7 @@ class RoverSenses(Senses[RoverView]):
         nearest = min(self._poses_seen, key=lambda pose: abs(pose.time_s - time_s), default=None)
         if nearest is None or abs(nearest.time_s - time_s) > SAME_MOMENT_S:
             return None
-        return complex(*nearest.values[:2]), float(heading_of(nearest.values[3:]))
+        return complex(*nearest.values[:2]), _facing_rad(nearest)
 
     def _take_in(self, now_s: float, samples: list[Sample]) -> None:
         view = self.view
@@ -95,7 +100,7 @@ class RoverSenses(Senses[RoverView]):
             return
         from_s = poses[-1].time_s - SEEN_OVER_S
         earlier = next((pose for pose in reversed(poses) if pose.time_s <= from_s), poses[0])
-        span_s, faced_rad = poses[-1].time_s - earlier.time_s, float(heading_of(earlier.values[3:]))
+        span_s, faced_rad = poses[-1].time_s - earlier.time_s, _facing_rad(earlier)
         turn_rad = math.remainder(view.facing_rad - faced_rad, math.tau)
         ahead_m_s = (view.place - complex(*earlier.values[:2])) / cmath.rect(span_s, faced_rad + turn_rad / 2)
         view.seen_motion = DriveSetpoint(ahead_m_s.real, turn_rad / span_s)
