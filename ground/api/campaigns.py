@@ -15,6 +15,7 @@ from ...models.core.toml_files import Table, describe_invalid
 from ...rig.trials.trial import Trial
 from .arguments import Json
 from .platforms import QUADROTOR, Platform
+from .words import Words
 
 MOST_ENTRIES = 200
 
@@ -38,10 +39,11 @@ class Upcoming(NamedTuple):
     entry: Entry
     trial: Trial
     swept: Json
+    words: Words
 
     def describe(self) -> str:
         count = len(self.entry.flights)
-        parts = [self.trial.name] + [f"flight {self.entry.done + 1} of {count}"] * (count > 1)
+        parts = [self.trial.name] + [f"{self.words.run} {self.entry.done + 1} of {count}"] * (count > 1)
         return ", ".join(parts + [f"{key} = {value}" for key, value in self.swept.items()])
 
 
@@ -61,6 +63,7 @@ class Campaign:
 
     def __init__(self, path: Path, platform: Platform = QUADROTOR) -> None:
         self._path, self.platform, self._lock = path, platform, threading.RLock()
+        self.words = platform.words
         self._claim = FileLock(path.with_suffix(".lock"), blocking=False, thread_local=False)
         try:
             self._claim.acquire()
@@ -82,7 +85,7 @@ class Campaign:
     @property
     def upcoming(self) -> Upcoming | None:
         entry = next((each for each in self.entries if each.flights_left), None)
-        return entry and Upcoming(entry, *entry.flights[entry.done])
+        return entry and Upcoming(entry, *entry.flights[entry.done], self.words)
 
     @property
     def flights_left(self) -> int:
@@ -111,7 +114,8 @@ class Campaign:
         )
         if before != after:
             raise InputError(
-                f"its first {entry.done} flights are flown, and would no longer fit. Queue it anew."
+                f"its first {entry.done} {self.words.run}s are {self.words.gone}, and would no longer fit. "
+                "Queue it anew."
             )
         self._replace(entry, [Entry(trial=trial, done=entry.done)])
 

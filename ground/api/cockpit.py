@@ -38,8 +38,8 @@ def check_trials(flights: Sequence[Trial], target: Target, models: PathLike | No
     platform, vehicle = PLATFORMS[target.platform], target.vehicle
     for flight in flights:
         # With no file, only connecting tells a quadrotor from an ArduRover.
-        if (refusal := platform.refusal(flight)) and (vehicle or not platform.hovers):
-            raise InputError(f"trial {flight.name}: {refusal}")
+        if vehicle or not platform.hovers:
+            flight.check_suits(platform.name)
         if vehicle is None and any(each.kind == "payload" and each.fraction for each in flight.events):
             raise InputError(
                 f"trial {flight.name}: its payload is a fraction of the vehicle's mass. "
@@ -58,6 +58,8 @@ class Cockpit:
         self.link, self.vehicle, self.identity = target.entry.link, target.vehicle, told["identity"]
         self.emulated: bool = self.identity["emulator_port"] is not None
         self.platform = PLATFORMS[self.identity.get("platform", target.platform)]
+        if self.platform.hovers:
+            target.lab.flight_fence()
         self._wrong_settings: list[Json] = told["wrong_settings"]
         self.changed_settings: list[Json] = []
         self.last_flight = self._find_last_flight()
@@ -163,6 +165,8 @@ class Cockpit:
         reasons = [
             "contact with the control process was lost in flight; "
             "it, or else the vehicle itself, lands or stops"
+            if self.platform.hovers
+            else "contact with the control process was lost; it, its guard or the firmware stops the wheels"
         ]
         stop_confirmed = False
         self.station.send("confirm", run=run, attributes=rehearsal.keep(self.store) if rehearsal else {})

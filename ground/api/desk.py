@@ -128,13 +128,18 @@ class Desk:
 
     def check_not_flying(self, entry: Entry) -> None:
         if self.flying and self.flying.flight.entry is entry:
-            raise InputError(f"{entry.trial.name} is being flown. Change it once it has landed.")
+            words = self.campaign.words
+            raise InputError(
+                f"{entry.trial.name} is being {words.gone}. Change it once it has {words.ended}."
+            )
 
     def arm(self, run: str) -> None:
         """The operator's yes to the prepared flight. An emulated vehicle then flies its whole queue."""
         prepared, cockpit = self.prepared, self.cockpit
         if not (prepared and cockpit and prepared.run == run and self.ready):
-            raise InputError("not armed: the checks no longer pass, or the flight has changed.")
+            raise InputError(
+                f"not armed: the checks no longer pass, or the {self.campaign.words.run} has changed."
+            )
         self._consent.give(run, self.campaign.flights_left - 1 if cockpit.emulated else 0)
 
     def stop(self) -> bool:
@@ -148,9 +153,9 @@ class Desk:
             self.reconnect()
         return sent
 
-    def land(self, reason: str = "the operator landed it") -> None:
+    def land(self, reason: str = "") -> None:
         self._consent.withdraw()
-        self._send("land", reason=reason)
+        self._send("land", reason=reason or self.campaign.words.by_operator)
 
     def acknowledge(self) -> None:
         if self.prompts:
@@ -186,7 +191,7 @@ class Desk:
     def reconnect(self) -> None:
         """Resume, or start afresh. An emulator of ours is restarted too."""
         if self.flying and not self.paused:
-            raise InputError(f"{self.name} is flying. Land it first.")
+            raise InputError(f"{self.name} is {self.campaign.words.going}. Land it first.")
         self.paused = False
         if not self.flying:
             self._reconnect.set()

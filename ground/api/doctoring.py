@@ -3,17 +3,18 @@
 import importlib.util
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
 
 from ...logs.store import Store
 from ...models.core.errors import InputError
-from ...rig.safety.checks import Check, check
+from ...rig.safety.checks import Check, Condition, check
 from .arguments import Json, PathLike
 from .cockpit import describe_timing
 from .operators import Operator
+from .platforms import PLATFORMS
 from .station import Station, Target, connected
 
 LISTEN_S = 2.5
@@ -47,6 +48,8 @@ def doctor(
         target, operator = Target.resolve(link, lab, vehicle), operator or Operator()
         try:
             with connected(target, Store(store), shadow=False) as (station, told):
+                platform = PLATFORMS[told["identity"]["platform"]]
+                operator.words = platform.words
                 while (wrong := [each for each in told["wrong_settings"] if each not in changed]) and (
                     fix or operator.agrees_to_set(wrong)
                 ):
@@ -55,6 +58,8 @@ def doctor(
                 if timing := describe_timing(told["identity"]):
                     operator.tell({"type": "notice", "text": timing})
                 checks += _vehicle_checks(station, lift_s, operator)
+                if target.lab.fence and platform.hovers:
+                    checks.append(check("fence", _is_accepted(target.lab.flight_fence)))
         except InputError as error:
             checks.append(check("link", (False, str(error))))
     return {
@@ -62,6 +67,14 @@ def doctor(
         "checks": [each._asdict() for each in checks],
         "changed_settings": changed,
     }
+
+
+def _is_accepted(attempt: Callable[[], object]) -> Condition:
+    try:
+        attempt()
+    except InputError as error:
+        return False, str(error)
+    return True, ""
 
 
 def _computer_checks(store: Store) -> Iterator[Check]:
@@ -97,9 +110,8 @@ def _computer_checks(store: Store) -> Iterator[Check]:
     nearest = next(
         folder for folder in (store.path.absolute(), *store.path.absolute().parents) if folder.exists()
     )
-    yield check(
-        "store", (os.access(nearest, os.W_OK), f"you may not write to {nearest}. Choose another --store.")
-    )
+    unwritable = f"you may not write to {nearest}. Choose another --store."
+    yield check("store", (os.access(nearest, os.W_OK), unwritable), _is_accepted(store.check))
 
 
 def locked_usb_devices(descriptions: Path, nodes: Path) -> Iterator[str]:

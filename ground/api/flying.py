@@ -8,12 +8,14 @@ from typing import Any
 
 from ...logs.store import Store
 from ...models.core.errors import InputError
+from ...rig.safety.checks import describe_failing, failing_in
 from ...rig.trials.trial import OBSERVER_KEY, Trial, load_trial
 from .arguments import Json, PathLike, checked_seed
 from .cockpit import Cockpit, check_trials, parse_faults
 from .operators import Operator
 from .rehearsal_check import RehearsalCheck
 from .station import Target, connected
+from .words import WORDS
 
 CHECKS_SETTLE_S = 5.0  # an estimator takes a moment
 FINAL_CHECKS = ("trial", "settings", "observer")  # waiting does not mend these
@@ -56,21 +58,21 @@ def fly(
     flights, target = planned.flights(), Target.resolve(link, lab, vehicle)
     if not 1 <= from_flight <= len(flights):
         raise InputError(
-            f"--from-flight is {from_flight}. Trial {planned.name} has flights 1 to {len(flights)}."
+            f"--from-flight is {from_flight}. "
+            f"Trial {planned.name} has {WORDS[target.platform].run}s 1 to {len(flights)}."
         )
     total, flights = len(flights), flights[from_flight - 1 :]
     faults, opened = parse_faults(inject), Store(store)
     check_trials([flight for flight, _ in flights], target, models)
-    next(opened.each_run(), None)  # a folder that is no store is refused before anything starts
+    opened.check()  # a folder that is no store is refused before anything starts
     freezes = any(each.kind == "freeze_mocap" for each in planned.events)
 
     with connected(
         target, opened, shadow=True, emulated_mocap=freezes, models=models, seed=checked_seed(seed)
     ) as (station, told):
         cockpit = Cockpit(station, told, target, opened, models)
-        if observer is not None and cockpit.platform.hovers:
-            raise InputError(f"{cockpit.link} reaches a quadrotor, which takes no observer. Leave it out.")
         campaign = _Campaign(cockpit, operator or Operator(), int(yes), faults, note, despite_rehearsal)
+        campaign.operator.words = cockpit.platform.words
         cockpit.introduce(campaign.operator.tell)
         campaign.see_to_settings(set_parameters)
         results = []
@@ -128,15 +130,13 @@ class _Campaign:
         while True:
             telemetry = self.cockpit.station.wait_for("telemetry", lambda message: message["run"] == run)
             deadline_s = deadline_s or time.monotonic() + CHECKS_SETTLE_S
-            failing = [each for each in telemetry["checks"] if not each["ok"]]
+            failing = failing_in(telemetry)
             if not failing:
                 return telemetry
-            placed = all(each["name"] not in ("estimator", "link", "motion capture") for each in failing)
-            final = [each for each in failing if each["name"] in FINAL_CHECKS + ("fence", "run-on") * placed]
+            placed = all(each.name not in ("estimator", "link", "motion capture") for each in failing)
+            final = [each for each in failing if each.name in FINAL_CHECKS + ("fence", "run-on") * placed]
             if final or time.monotonic() > deadline_s:
-                problems = " ".join(
-                    f"{each['name'].capitalize()}: {each['problem']}" for each in final or failing
-                )
+                problems = describe_failing(final or failing)
                 raise InputError(f"{self.cockpit.link}: not armed. {problems}")
 
     def _rehearse(self, trial: Trial, telemetry: Json) -> RehearsalCheck | None:
@@ -168,12 +168,8 @@ class _Campaign:
                 raise InputError(
                     f"{self.cockpit.link}: not armed. It was moved after its rehearsal. Try again."
                 )
-        self.operator.tell(
-            {
-                "type": "notice",
-                "text": f"{self.cockpit.platform.under_way} {trial.name}{f' with {swept}' if swept else ''}.",
-            }
-        )
+        doing = f"{self.cockpit.platform.words.going.capitalize()} {trial.name}"
+        self.operator.tell({"type": "notice", "text": f"{doing} with {swept}." if swept else f"{doing}."})
         release = self.operator.take_controls(self.cockpit.station)
         try:
             outcome = self.cockpit.fly(run, rehearsal, self.operator.tell)
@@ -200,7 +196,7 @@ def _analyzed(outcome: Json, operator: Operator, **options: Any) -> Json:
     store, run = Store(options["store"]), outcome["run"]
     if run is None or run not in store:
         return {}
-    operator.tell({"type": "notice", "text": "Mirroring the flight."})
+    operator.tell({"type": "notice", "text": f"Mirroring the {operator.words.run}."})
     try:
         analysis = analyze(run, **options)
     except InputError as error:  # the flight itself stands

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from ...models.core.errors import InputError
 from .arguments import Json, PathLike
+from .words import DRIVING, FLYING, Words
 
 if TYPE_CHECKING:
     from .desk import Desk
@@ -113,6 +114,11 @@ class LabDay:
     def closed(self) -> bool:
         """One that is still connecting need not be waited for: its processes end with ours."""
         return self.closing and not self.sweeping and all(desk.cockpit is None for desk in self.desks)
+
+    @property
+    def words(self) -> Words:
+        """For all the vehicles at once."""
+        return DRIVING if {desk.campaign.words for desk in self.desks} == {DRIVING} else FLYING
 
     def stop(self) -> list[str]:
         """Returns the vehicles that have no link, and so were not reached."""

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Protocol
 
 from .arguments import Json
+from .words import FLYING, Words
 
 
 class Controls(Protocol):
@@ -13,6 +14,8 @@ class Controls(Protocol):
 
 class Operator:
     """Agrees to nothing and shows nothing. Subclass it to ask a person."""
+
+    words: Words = FLYING  # set once the vehicle has answered
 
     def agrees_to_set(self, settings: Sequence[Json]) -> bool:
         """Whether these firmware parameters may be changed. Each has `name`, `actual`, `needed` and `why`."""

@@ -8,6 +8,7 @@ from ...rig.safety.flight_supervisor import HOVER_S
 from ...rig.safety.manoeuvres import CLIMB_M_S, SINK_M_S
 from ...rig.trials.trial import Trial
 from .arguments import PathLike
+from .words import WORDS, Words
 
 SETTLING_S = 2.0  # arming, arriving and disarming
 
@@ -18,8 +19,11 @@ class Platform(NamedTuple):
     needs_cameras: bool  # so an emulator's are always on
     duration_s: Callable[[Trial], float]  # from arming to disarming
     deed: Callable[[Trial], str]  # what it will do, for the arming question
-    under_way: str
     check_files: Callable[[Iterable[Trial], PathLike | None], None]  # those that the trials name
+
+    @property
+    def words(self) -> Words:
+        return WORDS[self.name]
 
     def refusal(self, trial: Trial) -> str:
         return trial.refusal(self.name)
@@ -47,7 +51,6 @@ QUADROTOR = Platform(
     needs_cameras=False,
     duration_s=_flight_duration_s,
     deed=lambda trial: f"fly {trial.name} at {trial.height_m:g} m",
-    under_way="Flying",
     check_files=lambda trials, models: None,
 )
 ROVER = Platform(
@@ -56,7 +59,6 @@ ROVER = Platform(
     needs_cameras=True,
     duration_s=lambda trial: trial.reference.duration_s + SETTLING_S / 2,
     deed=lambda trial: f"drive {trial.name} by {trial.driving.observer}",
-    under_way="Driving",
     check_files=_check_observers,
 )
 PLATFORMS = {each.name: each for each in (QUADROTOR, ROVER)}

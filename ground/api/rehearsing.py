@@ -95,7 +95,10 @@ def rehearse(
         settings.vehicle = _table(Vehicle, "the vehicle", vehicle)
     machine = _airframe(settings, airframe, target, run, emulated)
     place = (float(take_off[0]), float(take_off[1]), float(take_off[2]))
-    walls = _table(Fence, "the fence", fence) if fence else (target.lab if target else lab_at(lab)).fence
+    if fence:
+        walls = _table(Fence, "the fence", fence)
+    else:
+        walls = (target.lab if target else lab_at(lab)).flight_fence()
     room = _Room(walls or Fence().around(place), place, heading_rad)
 
     sources: dict[str, Source] = {}
@@ -121,6 +124,7 @@ def rehearse(
 
 def _different_flights(trial: Trial) -> list[tuple[Trial, Json]]:
     """Each with its swept values. Repeats are rehearsed once."""
+    trial.check_suits(Vehicle.PLATFORM)
     flights = list({each.model_dump_json(): (each, swept) for each, swept in trial.flights()}.values())
     if (total_s := sum(each.reference.duration_s for each, _ in flights)) > MOST_REHEARSED_S:
         raise InputError(

@@ -60,6 +60,7 @@ def tune(
         _check_destination(out := Path(out).expanduser(), overwrite)
     flight = Settings(store, vehicle, motors, models, seed).flight(run)
     planned = (load_trial(trial) if trial else _own_trial(flight)).with_values(values or {})
+    planned.check_suits("quadrotor")
     hardest = _hardest_flight(planned)
     progress("Decoding the flight", None)
     source = source_of(flight, ensemble, hardest.inner_loop)

@@ -16,7 +16,7 @@ LAND_WORDS = ("l", "land")
 
 
 class TerminalOperator(Operator):
-    INTERRUPTING = "Ctrl-C lands, and a second Ctrl-C stops the motors."
+    INTERRUPTING = "Ctrl-C {ends}, and a second Ctrl-C stops the motors."
 
     def __init__(self) -> None:
         self._interactive = sys.stdin is not None and sys.stdin.isatty()
@@ -28,7 +28,7 @@ class TerminalOperator(Operator):
     def agrees_to_set(self, settings: Sequence[Json]) -> bool:
         if not self._interactive:
             return False
-        self._say("These firmware parameters must change before it can fly:")
+        self._say(f"These firmware parameters must change before it can {self.words.go}:")
         for each in settings:
             self._say(f"  {each['name']}: {each['actual']:g} → {each['needed']:g}. {each['why']}")
         return self._ask("Set them now? [y/N] ") in ("y", "yes")
@@ -44,18 +44,25 @@ class TerminalOperator(Operator):
 
         def on_interrupt(*_: object) -> None:
             presses.append(True)
-            controls.send("land" if len(presses) == 1 else "stop")
+            self._end(controls, at_once=len(presses) > 1)
 
         self._controls, self._shown = controls, ""
         before = signal.signal(signal.SIGINT, on_interrupt)
         self._listen()
-        self._say(self.INTERRUPTING + " Type a note and press Enter to record it." * self._interactive)
+        interrupting = self.INTERRUPTING.format(ends=self.words.ends)
+        self._say(interrupting + " Type a note and press Enter to record it." * self._interactive)
 
         def release() -> None:
             self._controls = None
             signal.signal(signal.SIGINT, before)
 
         return release
+
+    def _end(self, controls: Controls, at_once: bool) -> None:
+        if at_once:
+            controls.send("stop")
+        else:
+            controls.send("land", reason=self.words.by_operator)
 
     def tell(self, message: Json) -> None:
         match message["type"]:
@@ -67,7 +74,7 @@ class TerminalOperator(Operator):
                 self._say(f"\a>>> {message['text']}, then press Enter.")
             case "finished":
                 self._say(
-                    f"Flight {message['status']}"
+                    f"{self.words.run.capitalize()} {message['status']}"
                     + "".join(f"; {reason}" for reason in message["reasons"])
                     + "."
                 )
@@ -127,7 +134,7 @@ class TerminalOperator(Operator):
             if controls is None:
                 self._answers.put(line)
             elif line.lower() in STOP_WORDS + LAND_WORDS:
-                controls.send("stop" if line.lower() in STOP_WORDS else "land")
+                self._end(controls, at_once=line.lower() in STOP_WORDS)
             else:
                 controls.send("note", text=line) if line else controls.send("acknowledge")
         self._interactive = False

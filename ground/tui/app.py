@@ -74,20 +74,25 @@ class GroundStation(Frame, inherit_bindings=False):
 
     def action_land(self) -> None:
         self.day.land()
-        self.say("Landing every vehicle." if self.day.flying else "Land: nothing is flying.")
+        words = self.day.words
+        self.say(
+            f"{words.ending.capitalize()} every vehicle."
+            if self.day.flying
+            else f"Land: nothing is {words.going}."
+        )
 
     def action_interrupt(self) -> None:
         flights = [desk.flying for desk in self.day.desks if desk.flying]
         if not flights and self.day.sweeping:
             self.action_land()
         elif not flights:
-            self.say("Nothing is flying. q or Ctrl-Q quits.")
+            self.say(f"Nothing is {self.day.words.going}. q or Ctrl-Q quits.")
         elif any(flight is landing for flight in flights for landing in self._interrupted):
             self.action_stop()
         else:
             self._interrupted = [*flights]
             self.day.land()
-            self.say("Landing every vehicle. Another Ctrl-C cuts the motors.")
+            self.say(f"{self.day.words.ending.capitalize()} every vehicle. Another Ctrl-C cuts the motors.")
 
     async def action_quit(self) -> None:
         self.day.close()
@@ -115,7 +120,7 @@ class GroundStation(Frame, inherit_bindings=False):
         elif desk and desk.outcome and desk.outcome["run"]:
             self.ask_for_note(desk.outcome["run"], desk.note)
         else:
-            self.say("There is no flight to put a note on yet.", problem=True)
+            self.say(f"There is no {self.day.words.run} to put a note on yet.", problem=True)
 
     def ask_for_note(self, run: str, keep: Callable[[str, str], object]) -> None:
         def submit(typed: Mapping[str, str]) -> None:
@@ -164,7 +169,8 @@ class GroundStation(Frame, inherit_bindings=False):
     def _hear(self, desk: "Desk", message: Json) -> None:
         if message["type"] == "finished":
             reasons = "".join(f"; {reason}" for reason in message["reasons"])
-            self.say(f"{desk.name}: flight {message['status']}{reasons}.", message["status"] != "complete")
+            ending = f"{desk.campaign.words.run} {message['status']}{reasons}"
+            self.say(f"{desk.name}: {ending}.", message["status"] != "complete")
             self._store_changed()
             if message["run"]:
                 self.analyze(message["run"])

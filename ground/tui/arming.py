@@ -23,7 +23,7 @@ def why_not_ready(desk: "Desk") -> str:
     failing = [each["name"] for each in desk.checks if not each["ok"] and not each.get("pending")]
     restart = "; r restarts the emulator" * bool(desk.target.emulator and desk.outcome)
     reasons: Mapping[str, object] = {
-        "it is flying": desk.flying,
+        f"it is {desk.campaign.words.going}": desk.flying,
         "it is paused; r resumes": desk.state == "paused",
         "it is not connected; r tries again": desk.state == "disconnected",
         "it is still connecting": desk.state == "connecting",
@@ -65,8 +65,8 @@ class ArmDialog(Dialog):
                 typed.clear()
         lines = [plain(prepared.question), plain(f"Next: {prepared.flight.describe()}.")] if prepared else []
         if self._emulated and campaign.flights_left > 1:
-            whole = f"{counted(campaign.flights_left, 'flight')}, about {minutes(campaign.left_s)}"
-            lines.append(plain(f"Being emulated, it flies its whole queue: {whole}."))
+            whole = f"{counted(campaign.flights_left, campaign.words.run)}, about {minutes(campaign.left_s)}"
+            lines.append(plain(f"Being emulated, it {campaign.words.goes} its whole queue: {whole}."))
         verdict = (
             plain("✓ All checks pass.", GOOD)
             if desk.ready
@@ -124,7 +124,7 @@ class VehiclePage(Page):
 
     def action_pause(self) -> None:
         self.desk.pause()
-        when = "pauses once it has landed" if self.desk.flying else "is paused"
+        when = f"pauses once it has {self.desk.campaign.words.ended}" if self.desk.flying else "is paused"
         self.station.say(f"{self.desk.name} {when}. Change the battery, and resume with r.")
 
     def action_reconnect(self) -> None:

@@ -125,7 +125,10 @@ class Messages(Readout):
             if desk.prompts
         ]
         closing = [
-            plain("▶ Landing, and then closing." if day.flying else "▶ Closing.", WARNING)
+            plain(
+                f"▶ {day.words.ending.capitalize()}, and then closing." if day.flying else "▶ Closing.",
+                WARNING,
+            )
         ] * day.closing
         alarms = [plain(unconfirmed(day), ALARM)] * bool(day.unconfirmed)
         news = [

@@ -63,7 +63,9 @@ def vitals(desk: "Desk", worst_late_s: float = 0.0) -> Content:
 def last_outcome(desk: "Desk") -> Iterator[Content]:
     if (outcome := desk.outcome) is None or desk.flying or outcome["status"] == "complete":
         return
-    yield plain(f"✗ Last flight {outcome['status']}: {'; '.join(outcome['reasons'])}.", BAD)
+    yield plain(
+        f"✗ Last {desk.campaign.words.run} {outcome['status']}: {'; '.join(outcome['reasons'])}.", BAD
+    )
 
 
 def interval_bar(ratios: Sequence[float], reach: float, width: int) -> Content:

@@ -100,12 +100,15 @@ class PreflightPage(VehiclePage):
     def action_faults(self) -> None:
         desk = self.desk
         if not (faults := sorted(upcoming.trial.faults) if (upcoming := desk.campaign.upcoming) else []):
-            raise InputError("The next flight injects no fault.")
+            raise InputError(f"The next {desk.campaign.words.run} injects no fault.")
 
         def allow(typed: Mapping[str, str]) -> None:
             desk.allow_faults(typed["names"].replace(",", " ").split())
 
-        about = f"The next flight injects: {', '.join(faults)}. Type each one that {desk.name} may get."
+        about = (
+            f"The next {desk.campaign.words.run} injects: {', '.join(faults)}. "
+            f"Type each one that {desk.name} may get."
+        )
         self.app.push_screen(Form("Allow faults", about, [Field("names", "Faults")], allow))
 
 

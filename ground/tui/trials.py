@@ -63,9 +63,8 @@ class TrialsPage(VehiclePage):
         if (entries := desk.campaign.entries if desk else ()) is not self._queue.items:
             self._queue.fill(entries)
         self._queue.refresh()
-        left = (
-            desk and f"{counted(desk.campaign.flights_left, 'flight')} left, {minutes(desk.left_s)} under way"
-        )
+        runs = desk and counted(desk.campaign.flights_left, desk.campaign.words.run)
+        left = desk and f"{runs} left, {minutes(desk.left_s)} under way"
         self._queue.border_subtitle = plain(left or "no vehicle connected")
         chosen = self._queue.current if self._queue.has_focus else self._library.current
         if isinstance(chosen, TrialFile) and chosen.problem:
@@ -78,11 +77,12 @@ class TrialsPage(VehiclePage):
         desk, count = self.day.selected, len(entry.flights)
         flying = desk and desk.flying and desk.flying.flight.entry is entry
         left_s = desk.campaign.left_in_s(entry) if desk else 0.0
-        state = "FLYING" if flying else minutes(left_s) if entry.flights_left else "✓ done"
+        waiting = minutes(left_s) if entry.flights_left else "✓ done"
+        state = desk.campaign.words.going.upper() if desk and flying else waiting
         progress = f" {bar(entry.done / count, 8)} {f'{entry.done}/{count}':>7} "
         style = GOOD if flying or not entry.flights_left else MUTED
         return joined(
-            fitted(entry.trial.name, min(width - len(progress) - 7, 40)),
+            fitted(entry.trial.name, min(width - len(progress) - max(len(state), 6) - 1, 40)),
             progress,
             plain(f"{state:>6}", style),
         )

@@ -13,7 +13,8 @@ from textual.content import Content
 
 from ...models.core.errors import InputError
 from ..api.arguments import Json
-from ..api.trial_files import trial_files
+from ..api.platforms import QUADROTOR
+from ..api.trial_files import TrialFile, trial_files
 from .page import Page
 from .plot import Plot
 from .rows import Rows
@@ -48,7 +49,7 @@ class TunePage(Page):
 
     def opened(self, run: str | None = None) -> None:
         self._chosen_run = run
-        self._trials.fill(trial_files())
+        self._trials.fill(_flyable_trials())
 
     @property
     def _run(self) -> str | None:
@@ -117,10 +118,14 @@ class TunePage(Page):
             "Error, cm: ⠂⠂ before, ⠒⠒ after, ░ 90%", told["time_s"], told["new"]["position_error_m"], before
         )
         if told["file"]:
-            files = trial_files()
+            files = _flyable_trials()
             self._trials.fill(
                 files, next((at for at, each in enumerate(files) if each.path == Path(told["file"])), None)
             )
+
+
+def _flyable_trials() -> list[TrialFile]:
+    return [each for each in trial_files() if not (each.trial and QUADROTOR.refusal(each.trial))]
 
 
 def _ranged(interval: Json, units: str) -> str:

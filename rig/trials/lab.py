@@ -5,6 +5,7 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
+from ...models.core.errors import InputError
 from ...models.core.toml_files import Table, read_toml
 from ...models.rover.streams import MOST_LANDMARKS
 from ..links.link import Vector
@@ -60,10 +61,16 @@ class Lab(Table):
     landmarks: Landmarks = Field(default_factory=dict)
     vehicles: dict[str, LabVehicle] = Field(default_factory=dict)
 
+    def flight_fence(self) -> Fence | None:
+        """A lab that has only rovers need give no ceiling, and none is guessed for it."""
+        if self.fence and "ceiling_m" not in self.fence.model_fields_set:
+            raise InputError("the lab file's [fence] lacks ceiling_m, which a quadrotor needs. Add it.")
+        return self.fence
+
     @model_validator(mode="after")
     def _fence_is_whole(self) -> Self:
         # The default sides are offsets from a take-off point, and would be a guess about a real room.
-        if self.fence and (missing := {"x_m", "y_m", "ceiling_m"} - self.fence.model_fields_set):
+        if self.fence and (missing := {"x_m", "y_m"} - self.fence.model_fields_set):
             raise ValueError(f"[fence] lacks {', '.join(sorted(missing))}; give every side")
         return self
 

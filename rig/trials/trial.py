@@ -119,12 +119,18 @@ class Trial(Table):
                 f"its {foreign[0]} event means nothing to a {platform}. Remove it, or choose another trial."
             )
         if platform != "rover":
-            return ""
+            drives = self.rover or any(key.lower().startswith("rover") for key in self.swept)
+            fix = "Leave that out, or choose another trial."
+            return f"a {platform} takes no observer, nor any other [rover] setting. {fix}" if drives else ""
         if self.reference.shape not in ROVER_SHAPES:
             return f"a rover cannot do the shape {self.reference.shape}. Drive lemniscate or odometry."
         if foreign := sorted(self.model_dump(include=FLIGHT_KEYS, exclude_defaults=True)):
             return f"{foreign[0]} is for flight, and a rover steers by pure pursuit. Remove it."
         return ""
+
+    def check_suits(self, platform: str) -> None:
+        if refusal := self.refusal(platform):
+            raise InputError(f"trial {self.name}: {refusal}")
 
     @property
     def driving(self) -> Driving:

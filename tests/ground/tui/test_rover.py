@@ -39,6 +39,8 @@ def test_a_driving_rover_shows_its_observer_and_landmarks_and_the_stop_key_reach
         await ui.until("blind for 1.5 s")
         await ui.press("f9")
         await ui.until(lambda: station.count("stop"))
+        await ui.press("f5")
+        await ui.until("Halting every vehicle")
 
     drive(scenario, size=(100, 30))
 

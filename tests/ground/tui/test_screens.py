@@ -278,7 +278,7 @@ def test_ctrl_c_lands_and_then_stops_even_in_a_text_field(lab):
         await ui.press("ctrl+c", "f5")
         assert (station.count("land"), station.count("stop")) == (2, 1)
         await ui.press("escape", "q")
-        await ui.until("Landing, and then closing")
+        await ui.until(", and then closing")
         await ui.press("f9")
         assert (station.count("land"), station.count("stop")) == (3, 2) and ui.app.is_running
         station.finish("aborted")

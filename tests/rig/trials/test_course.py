@@ -48,8 +48,16 @@ def test_which_bundled_trials_suit_which_platform():
     }
     assert refused == {
         "rover": ["hover", "step", "payload", "tuning-campaign"],
-        "quadrotor": ["observers-campaign"],
+        "quadrotor": ["odometry", "observers-campaign"],
     }
+
+
+def test_only_a_quadrotor_needs_a_ceiling(tmp_path):
+    (tmp_path / "lab.toml").write_text("[fence]\nx_m = [-3, 3]\ny_m = [-2, 2]")
+    lab = load_lab(tmp_path / "lab.toml")
+    assert lab.fence.x_m == (-3, 3)
+    with pytest.raises(InputError, match="lacks ceiling_m"):
+        lab.flight_fence()
 
 
 def test_a_users_files_are_found_beside_the_file_that_names_them(tmp_path):
