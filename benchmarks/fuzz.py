@@ -28,6 +28,7 @@ from collections.abc import Callable
 from pathlib import Path
 from types import FunctionType
 from typing import TYPE_CHECKING
+from unittest import mock
 
 if TYPE_CHECKING:
     from fuzz_targets import Parser
@@ -170,9 +171,10 @@ def fuzz(make_target: Callable[[], "Parser"], folder: Path, cpu_s: float) -> Non
 
 
 def replay(make_target: Callable[[], "Parser"], folder: Path) -> None:
-    trial = Trial(make_target(), Path(tempfile.mkdtemp()), float("inf"))
+    trial = Trial(make_target(), Path.cwd(), float("inf"))
     for path in sorted(folder.glob("inputs/*")):
         trial(path.read_bytes())
+    mock.patch.stopall()  # the next target shares this process
 
 
 def main() -> int:
