@@ -7,6 +7,7 @@ from typer import Option
 
 from .. import api
 from ..api.arguments import Json
+from ..api.operators import Controls
 from . import calibrate, options
 from .live import LINK_HELP, NOT_AS_PLANNED_STATUS, LabFile
 from .output import run
@@ -22,6 +23,9 @@ class StandOperator(TerminalOperator):
     """On a stand there is nothing to land: the first Ctrl-C stops."""
 
     INTERRUPTING = "Ctrl-C stops the motors."
+
+    def _end(self, controls: Controls, at_once: bool) -> None:
+        controls.send("stop")
 
     def tell(self, message: Json) -> None:
         if message["type"] == "progress":
