@@ -56,15 +56,16 @@ def ours(vehicles: int, seconds: int) -> list[Callable[[], object]]:
     rough = Setup(dynamics, sensors=draw_sensors(vehicles, rng), air=draw_air(dynamics, rng))
     latent = simulate(plain, lemniscate(2.0, 1), policy=policy, channels=["latent"])["latent"][:, -1]
     flown = functools.partial(simulate, reference=path, channels=["position"], log_rate_hz=1)
-    return [
+    runs = [
         lambda: flown(plain),
         lambda: flown(rough),
         lambda: flown(plain, policy=policy, latent=latent),
     ]
+    return runs if vehicles > 1 else runs[:2]  # for one vehicle, policy_step.py times the policy
 
 
 print("| Vehicles | crazyflow, M/s | The same job | With noise, delay and gusts | The policy, latent held |")
-for vehicles, seconds in [(1, 120), (64, 30), (1024, 4), (4096, 2)]:
+for vehicles, seconds in [(1, 120), (64, 30), (1024, 4), (4096, 3)]:
     runs = [theirs(vehicles, seconds), *ours(vehicles, seconds)]
     best_s = np.full(len(runs), np.inf)
     for _ in range(REPEATS):

@@ -88,6 +88,7 @@ def _advance(
     for index in range(len(tiles)):
         tile, lanes = tiles[index], lanes_in_use(vehicles, index)
         path = targets[index % len(targets)]
+        record, logged_next = 0, (first_step // log_every + 1) * log_every
         if settle:
             settle_rotors(tile, lanes)
         for step in range(first_step + 1, first_step + steps + 1):
@@ -96,9 +97,9 @@ def _advance(
             if by_rate_loop:
                 for lane in range(lanes):
                     put4(tile.motor_command, lane, get4(tile.rate_loop_command, lane))
-            if len(logged_rows) and step % log_every == 0:
-                record = step // log_every - first_step // log_every - 1
+            if len(logged_rows) and step == logged_next:
                 log_rows(rows[index], lanes, logged_rows, log[record], index * LANES)
+                record, logged_next = record + 1, step + log_every
 
 
 def channel_rows(channels: Sequence[str]) -> np.ndarray:

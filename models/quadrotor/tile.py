@@ -111,9 +111,12 @@ def write(rows: np.ndarray, values: ArrayLike) -> None:
     values = np.asarray(values)
     values = np.atleast_2d(values) if rows.ndim == 3 else values.reshape(-1)
     lanes = len(rows) * LANES
+    if len(values) == 1:
+        rows[...] = values[..., None]
+        return
     if len(values) != lanes:
         values = values[np.arange(lanes) % len(values)]
-    rows[...] = np.moveaxis(values.reshape(len(rows), LANES, *values.shape[1:]), 1, -1)
+    rows[...] = values.reshape(len(rows), LANES, *values.shape[1:]).swapaxes(1, -1)
 
 
 def read(rows: np.ndarray, vehicles: int) -> FloatArray:
