@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from ..logs.importers.wording import listed
 from ..logs.store import Run
 from ..models.core.signals import Recording
 from ..models.core.timeline import TICK_S
+from ..models.core.words import listed
 from ..models.ensemble.driving.observer_scores import sighting_misses
 from ..models.ensemble.driving.odometry_model import CONSTANT, FORWARD, SPEED, TURN, TURN_RATE, OdometryModel
 from ..models.ensemble.driving.recorded import RecordedDrive, has_truth

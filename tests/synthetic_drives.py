@@ -5,10 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from mirrorrig.models.core.signals import Recording, standard_stream
-from mirrorrig.models.rover.streams import landmark_map, pose_stream, sightings_stream
+from mirrorrig.models.rover.streams import attitude_of, in_space, landmark_map, sightings_stream
 
 FINE_S = 0.005
 LANDMARKS = np.array([[4.0, 0.0], [0.0, 4.5], [-4.0, 1.0], [1.0, -4.0]])
+
+
+def pose_stream(name, time_s, poses):
+    """`mocap/` or `state/`, from poses of shape (time, 3)."""
+    return standard_stream(name, time_s, position=in_space(poses[:, :2]), attitude=attitude_of(poses[:, 2]))
 
 
 def wandering(time_s):

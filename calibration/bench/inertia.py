@@ -10,6 +10,7 @@ import numpy as np
 from ...logs import units as log_units
 from ...models.core.errors import InputError
 from ...models.core.signals import GRAVITY_M_S2
+from ...models.core.words import counted
 from ..result import Calibration
 from .findings import Findings, around
 from .headings import ROLES
@@ -45,7 +46,7 @@ class Rig:
 def inertia_from_periods(rig: Rig, axis: str | None, times: Typed, swings: int) -> Calibration:
     """Each of `times` is that of so many whole swings, there and back."""
     found = Findings()
-    timed = measure(found, "--period", f"Time of {swings} swing{'s' * (swings > 1)}", times, DURATION)
+    timed = measure(found, "--period", f"Time of {counted(swings, 'swing')}", times, DURATION)
     half_width_s = timed.half_width
     if half_width_s == 0:
         half_width_s = STOPWATCH_S if swings > 1 else 0.01 * timed.value

@@ -12,10 +12,10 @@ from ...logs.importers.column_map import Time
 from ...logs.importers.csv_log import is_text
 from ...logs.importers.csv_table import Header, best_header, read_table
 from ...logs.importers.csv_time import order_rows
-from ...logs.importers.wording import counted, listed
 from ...logs.units import listed_units
 from ...models.core.arrays import FloatArray
 from ...models.core.errors import InputError
+from ...models.core.words import counted, listed
 from .headings import ROLES, names_a_unit
 
 LARGEST_FILE_BYTES = 200_000_000

@@ -10,6 +10,7 @@ from ...models.core.arrays import intact
 from ...models.core.filters import low_pass
 from ...models.core.signals import MOTOR_ORDER, Recording, Span
 from ...models.core.timeline import TICK_HZ, spans_where
+from ...models.core.words import counted
 from ...models.ensemble.scoring import measured_ticks
 from ...models.quadrotor.airborne import motors_running, violent
 from ...models.quadrotor.flight_log import FlightLog
@@ -45,20 +46,17 @@ def file_findings(recording: Recording) -> list[Finding]:
 
 
 def interruptions(log: FlightLog) -> Iterator[Finding]:
-    def times(spans: list[Span]) -> str:
-        return f"{len(spans)} time{'s' * (len(spans) > 1)}"
-
     if spans := impacts(log):
         yield Finding(
             "impact",
-            f"It hit something or tumbled {times(spans)}, first at {spans[0].start_s:.1f} s. "
+            f"It hit something or tumbled {counted(len(spans), 'time')}, first at {spans[0].start_s:.1f} s. "
             "Each impact, and the second after it, is left out.",
             {"time_s": spans[0].start_s, "count": len(spans)},
         )
     if spans := unscored_flight(log):
         yield Finding(
             "gaps",
-            f"Gaps or bad samples interrupt the flight {times(spans)}. "
+            f"Gaps or bad samples interrupt the flight {counted(len(spans), 'time')}. "
             "No fit or score crosses them; the report lists them.",
             {"time_s": spans[0].start_s, "count": len(spans)},
         )

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from rich.console import Group, RenderableType
 from rich.text import Text
 
+from ...models.core.words import counted
 from .layout import Result, labelled, listed, table
 from .output import printable
 
@@ -21,7 +22,7 @@ def _source_of(mirror: Result) -> str:
     if mirror["uses_own_past"]:
         return "this run's own past"
     count = len(mirror["fit_on"])
-    return f"{count} other run{'s' * (count > 1)}" if count else "no run"
+    return counted(count, "other run") if count else "no run"
 
 
 def simulated(result: Result) -> RenderableType:

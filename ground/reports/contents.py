@@ -13,6 +13,7 @@ from ...logs.importers.wording import spans
 from ...logs.store import Run
 from ...models.core.signals import Stream
 from ...models.core.tick_log import TickLog
+from ...models.core.words import counted
 from ...models.ensemble.members import ENSEMBLES
 from ...models.ensemble.prediction import Prediction
 from ...models.ensemble.scoring import Score, scorable, score
@@ -49,7 +50,7 @@ class Mirror:
                 else f"this {noun}, up to each window"
             )
         count = len(self.attributes["fit_on"])
-        return f"{count} other {noun}{'s' * (count > 1)}" if count else f"no {noun}"
+        return counted(count, f"other {noun}") if count else f"no {noun}"
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,12 +9,13 @@ from ...models.core.arrays import BoolArray, FloatArray
 from ...models.core.errors import InputError
 from ...models.core.signals import GROUNDED, OTHER_AIRFRAME, Signal, Span, Stream, longest_step_s
 from ...models.core.timeline import spans_where
+from ...models.core.words import counted, listed
 from ..store.faster_streams import ESC
 from ..units import RATE
 from .airframes import Airframe, Wiring
 from .draft import Draft, DraftStream, clock
 from .series import Series, carried
-from .wording import CUT_SHORT, DAMAGED, counted, listed, spans
+from .wording import CUT_SHORT, DAMAGED, spans
 
 STALE_S = 1.0  # a log opens with the last value of each topic, however old
 TURNING_COMMAND, DRIVEN_COMMAND = 0.02, 0.2  # a racer hovers between the two

@@ -6,9 +6,9 @@ from functools import cache
 from pathlib import Path
 
 from ...models.core.errors import InputError
+from ...models.core.words import listed
 from .column_map import TARGETS, ColumnMap, column_key, read_column_map
 from .csv_table import Header, find_header
-from .wording import listed
 
 # Each layout's map is the TOML file of its name. Names such as x and qw are everyone's, so a file with
 # further columns counts as a layout only if one of its names contains one of that layout's marks.

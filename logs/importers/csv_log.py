@@ -10,6 +10,7 @@ from ...models.core import frames, rotations
 from ...models.core.arrays import FloatArray
 from ...models.core.errors import InputError
 from ...models.core.signals import MOTOR_ORDER
+from ...models.core.words import counted, listed
 from .. import units
 from . import column_map as tables
 from .bad_samples import is_unit_quaternion
@@ -20,7 +21,6 @@ from .csv_time import order_rows, parse_date_times
 from .draft import Draft, DraftStream, clock
 from .physics_checks import check_physics
 from .range_checks import check_logged_values
-from .wording import counted, listed
 
 COMMAND_ROUNDING = 1e-3  # of full power
 

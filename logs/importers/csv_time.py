@@ -8,9 +8,9 @@ import numpy as np
 
 from ...models.core.arrays import BoolArray, FloatArray, IntArray
 from ...models.core.errors import InputError
+from ...models.core.words import counted, listed
 from .column_map import DATE_TIME, Time
 from .csv_table import CsvTable
-from .wording import counted, listed
 
 CLASHING_SHARE = 0.05  # of rows that may share a time with a different row
 STRAY_ROWS = 3

@@ -8,8 +8,8 @@ import numpy as np
 
 from ...models.core.arrays import FloatArray, IntArray
 from ...models.core.errors import InputError
+from ...models.core.words import counted, listed
 from .csv_numbers import decimal_mark, parse_numbers
-from .wording import counted, listed
 
 LARGEST_FILE_BYTES = 200 * 10**6  # the published ones have up to 10 MB
 # The end of a file's name → its columns. A robot's files come first.

@@ -9,6 +9,7 @@ import numpy as np
 from ...models.core.arrays import BoolArray, FloatArray
 from ...models.core.errors import InputError
 from ...models.core.signals import Stream, standard_stream
+from ...models.core.words import counted, listed
 from ...models.rover.streams import (
     HELD,
     MOST_LANDMARKS,
@@ -20,7 +21,6 @@ from ...models.rover.streams import (
 )
 from .draft import Draft, DraftStream, clock
 from .mrclam_files import Rows, read_rows, robots_named_by
-from .wording import counted, listed
 
 FORMAT = "mrclam"
 ROBOTS = 5  # the first subjects; the rest are landmarks

@@ -8,6 +8,7 @@ import numpy as np
 
 from ...models.core.errors import InputError
 from ...models.core.frames import attitude_from_euler
+from ...models.core.words import counted, listed
 from ..units import ACCELERATION, RATE
 from .airframes import Parameters, Wiring
 from .ardupilot_setup import ardupilot_airframe, ardupilot_firmware, ardupilot_wiring
@@ -18,7 +19,6 @@ from .records import OFFSET, Table, columns, has, where
 from .series import Series
 from .tlog_clock import TlogClock
 from .tlog_records import COMPONENT, SYSTEM, parse_tlog
-from .wording import counted, listed
 
 Messages = Mapping[str, Table]
 

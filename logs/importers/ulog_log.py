@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from ...models.core.arrays import FloatArray
+from ...models.core.words import listed
 from ..motor_numbers import PX4_FIRST_MOTOR_FUNCTION
 from .airframes import Wiring
 from .autopilot_log import FASTER, AutopilotLog, autopilot_draft
@@ -14,7 +15,6 @@ from .px4_setup import allocates, px4_airframe, px4_wirings, signal_for_thrust
 from .records import OFFSET, Table, columns, has
 from .series import Series
 from .ulog_records import UlogFile, parse_ulog
-from .wording import listed
 
 TOPICS = (
     *("sensor_combined", "vehicle_angular_velocity", "vehicle_attitude", "vehicle_local_position"),

@@ -7,11 +7,12 @@ import numpy as np
 
 from ...models.core.arrays import BoolArray, FloatArray
 from ...models.core.errors import InputError
+from ...models.core.words import counted, listed
 from .draft import Draft, DraftStream, clock
 from .usd_clock import SLOW_RATE, clock_rate
 from .usd_records import MAGIC, VERSIONS, Event, UsdFile, parse_usd
 from .usd_variables import SOURCES, Source
-from .wording import CUT_SHORT, DAMAGED, FAILS_CRC, counted, listed, spans
+from .wording import CUT_SHORT, DAMAGED, FAILS_CRC, spans
 
 PERIODIC_EVENT = "fixedFrequency"
 

@@ -1,23 +1,14 @@
 """Phrases for notes and errors."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 import numpy as np
 
 from ...models.core.arrays import BoolArray, FloatArray
+from ...models.core.words import counted, listed
 
-SHOWN_ITEMS = 5
 # How the notes on a broken file begin. The diagnosis repeats these notes.
 DAMAGED, CUT_SHORT, FAILS_CRC = "The file is damaged", "The log is cut short", "The file fails its CRC check"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
-
-
-def listed(items: Sequence[object], shown: int = SHOWN_ITEMS) -> str:
-    more = f" and {len(items) - shown} more" if len(items) > shown else ""
-    return ", ".join(str(item) for item in items[:shown]) + more
 
 
 def spans(times_s: Iterable[Iterable[float]]) -> str:

@@ -9,8 +9,7 @@ from ..core.arrays import FloatArray, IntArray
 from ..core.events import Event, link_impairment
 from ..core.progress import Progress, quietly
 from ..core.references import REFERENCE_RATE_HZ, Reference
-from ..core.signals import MOTOR_ORDER
-from ..quadrotor.disturbances import Disturbances, with_battery_sag, with_payload, with_weak_rotor
+from ..quadrotor.events import under_events
 from ..quadrotor.parameters import Parameters
 from ..quadrotor.settings import OuterGains
 from ..quadrotor.simulator import Change
@@ -107,27 +106,6 @@ def trailing(reference: Reference, lag_s: float, fastest_m_s: float) -> Referenc
         position[tick] = position[tick - 1] + velocity[tick] / REFERENCE_RATE_HZ
     still = np.zeros_like(velocity)
     return replace(reference, position=position, velocity=velocity, acceleration=still, jerk=still)
-
-
-def under_events(
-    vehicles: Parameters, air: Disturbances, events: Sequence[Event]
-) -> tuple[Parameters, Disturbances]:
-    """The vehicles and their air while these events last."""
-    unloaded_kg = vehicles.mass
-    for event in events:
-        share = min(event.fraction or 0.0, 0.99)
-        if event.kind == "payload":
-            vehicles = with_payload(
-                vehicles, event.mass_kg or (event.fraction or 0.0) * unloaded_kg, event.offset_m
-            )
-        elif event.kind == "weak_rotor":
-            vehicles = with_weak_rotor(vehicles, MOTOR_ORDER.index(event.rotor), share)
-    sag = max((min(each.fraction or 0.0, 0.99) for each in events if each.kind == "battery_sag"), default=0.0)
-    wind = sum((np.array(each.velocity_m_s) for each in events if each.velocity_m_s), air.wind)
-    force_n = sum((np.array(each.force_n) for each in events if each.force_n), np.zeros(3))
-    return with_battery_sag(vehicles, sag), air.replace(
-        wind=wind, push=air.push + force_n / vehicles.mass[:, None]
-    )
 
 
 def _changes(

@@ -10,7 +10,7 @@ from onnx import helper, numpy_helper
 from .tape import ADD, ARITHMETIC, COPY, DIV, MAX, MIN, PRODUCT, Tape
 
 
-class _At(NamedTuple):
+class InMemory(NamedTuple):
     """A tensor that depends on the inputs: where each of its numbers lies in memory."""
 
     addresses: np.ndarray
@@ -60,7 +60,7 @@ class Lowering:
         } | {"": None}
         fed = [tensor for tensor in graph.input if tensor.name not in known]  # weights may be listed too
         for tensor, size in zip(fed, input_sizes, strict=False):
-            known[tensor.name] = _At(self._place(np.zeros((1, size))))
+            known[tensor.name] = InMemory(self._place(np.zeros((1, size))))
         for node in graph.node:
             if node.domain:  # a user's own function may bear an operator's name
                 raise NotImplementedError(f"{node.domain}.{node.op_type}")
@@ -78,26 +78,26 @@ class Lowering:
 
     def _lower(self, operator: str, inputs: list[Any], attributes: dict[str, Any]) -> Any:
         first, others = inputs[0] if inputs else None, inputs[1:]
-        varies = any(isinstance(each, _At) for each in inputs)
+        varies = any(isinstance(each, InMemory) for each in inputs)
         if operator == "Shape":
-            shape = (first.addresses if isinstance(first, _At) else np.asarray(first)).shape
+            shape = (first.addresses if isinstance(first, InMemory) else np.asarray(first)).shape
             return np.array(shape[attributes.get("start", 0) : attributes.get("end")])
         if operator == "Concat":
             joined = np.concatenate(
                 [self._place(each) for each in inputs] if varies else inputs, attributes["axis"]
             )
-            return _At(joined) if varies else joined
-        if operator in _MOVES and not any(isinstance(each, _At) for each in others):
+            return InMemory(joined) if varies else joined
+        if operator in _MOVES and not any(isinstance(each, InMemory) for each in others):
             constants = [None if each is None else each.tolist() for each in others]
             moved = _MOVES[operator](
-                first.addresses if isinstance(first, _At) else first, *constants, **attributes
+                first.addresses if isinstance(first, InMemory) else first, *constants, **attributes
             )
             return (
                 moved
                 if not varies
-                else [_At(each) for each in moved]
+                else [InMemory(each) for each in moved]
                 if isinstance(moved, list)
-                else _At(moved)
+                else InMemory(moved)
             )
         if not varies:
             raise NotImplementedError(operator)
@@ -107,7 +107,7 @@ class Lowering:
 
     def _lower_compound(
         self, operator: str, first: Any, others: list[Any], attributes: dict[str, Any]
-    ) -> _At:
+    ) -> InMemory:
         match operator, others:
             case "Relu", _:
                 return self._arithmetic(MAX, first, 0.0)
@@ -119,7 +119,9 @@ class Lowering:
                     first = first if bound is None else self._arithmetic(operation, first, bound)
                 return first
             case "ReduceMin", [axes] if len(axes) == 1 and attributes.get("keepdims", 1):
-                least, *rest = map(_At, np.split(first.addresses, first.addresses.shape[axes[0]], axes[0]))
+                least, *rest = map(
+                    InMemory, np.split(first.addresses, first.addresses.shape[axes[0]], axes[0])
+                )
                 for part in rest:
                     least = self._arithmetic(MIN, least, part)
                 return least
@@ -134,7 +136,7 @@ class Lowering:
 
     def _place(self, tensor: Any) -> np.ndarray:
         """A tensor's addresses. A constant is first given room."""
-        if isinstance(tensor, _At):
+        if isinstance(tensor, InMemory):
             return tensor.addresses
         if np.asarray(tensor).dtype.kind not in "fb":  # whole numbers divide and overflow in their own way
             raise NotImplementedError("on whole numbers")
@@ -143,7 +145,7 @@ class Lowering:
         self._size += values.size
         return np.arange(self._size - values.size, self._size).reshape(values.shape)
 
-    def _arithmetic(self, operation: int, *operands: Any) -> _At:
+    def _arithmetic(self, operation: int, *operands: Any) -> InMemory:
         sources, offsets = np.broadcast_arrays(*map(self._place, operands)), []
         for source in sources:
             offsets.append(self._address_count)
@@ -151,11 +153,11 @@ class Lowering:
             self._address_count += source.size
         out = self._place(np.zeros(sources[0].shape))
         self._steps.append([operation, out.flat[0], out.size, *(offsets * 4)[:4]])
-        return _At(out)
+        return InMemory(out)
 
-    def _product(self, left: Any, right: Any) -> _At:
+    def _product(self, left: Any, right: Any) -> InMemory:
         left, right = (
-            self._place(self._arithmetic(COPY, each) if isinstance(each, _At) else each)
+            self._place(self._arithmetic(COPY, each) if isinstance(each, InMemory) else each)
             for each in (left, right)
         )
         if min(left.ndim, right.ndim) < 2:
@@ -167,4 +169,4 @@ class Lowering:
             self._steps.append(
                 [PRODUCT, out[k][0, 0], out[k].size, left[k][0, 0], right[k][0, 0], *right.shape[-2:]]
             )
-        return _At(out)
+        return InMemory(out)

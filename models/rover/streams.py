@@ -68,10 +68,5 @@ def heading_of(attitude: ArrayLike) -> FloatArray:
     return np.arctan2(2 * (w * z + x * y), w * w + x * x - y * y - z * z)
 
 
-def pose_stream(name: str, time_s: FloatArray, poses: FloatArray) -> Stream:
-    """`mocap/` or `state/`, from poses of shape (time, 3)."""
-    return standard_stream(name, time_s, position=in_space(poses[:, :2]), attitude=attitude_of(poses[:, 2]))
-
-
 def poses_of(stream: Stream) -> FloatArray:
     return np.column_stack([stream["position"][:, :2], heading_of(stream["attitude"])])

@@ -8,7 +8,7 @@ from onnx import TensorProto, helper
 from onnx.reference import ReferenceEvaluator
 
 from ...models.core.errors import InputError
-from ...models.networks.lowering import Lowering, _At
+from ...models.networks.lowering import InMemory, Lowering
 from ...models.networks.network import Network
 from ...models.networks.tape import ADD, DIV, EXP, GREATER, LOG, MAX, MIN, MUL, SQRT, SUB, WHERE, Tape
 
@@ -18,7 +18,7 @@ CHECKED_STEPS = 8
 class _ForExport(Lowering):
     def _lower(self, operator: str, inputs: list[Any], attributes: dict[str, Any]) -> Any:
         try:
-            if operator != "Split" and not any(isinstance(each, _At) for each in inputs):
+            if operator != "Split" and not any(isinstance(each, InMemory) for each in inputs):
                 return _folded(operator, inputs, attributes)
             return super()._lower(operator, inputs, attributes)
         except (NotImplementedError, TypeError, ValueError, AttributeError, RuntimeError):
@@ -26,14 +26,14 @@ class _ForExport(Lowering):
 
     def _lower_compound(
         self, operator: str, first: Any, others: list[Any], attributes: dict[str, Any]
-    ) -> _At:
+    ) -> InMemory:
         do = self._arithmetic
         match operator, others:
             case "Squeeze", [axes]:
-                return _At(first.addresses.squeeze(tuple(axes)))
+                return InMemory(first.addresses.squeeze(tuple(axes)))
             case "Flatten", _:
                 rows = np.prod(first.addresses.shape[: attributes.get("axis", 1)], dtype=int)
-                return _At(first.addresses.reshape(rows, -1))
+                return InMemory(first.addresses.reshape(rows, -1))
             case "Cast", _ if attributes["to"] == TensorProto.FLOAT:
                 return first
             case "Neg", _:

@@ -17,9 +17,8 @@ from ...models.core.events import Event
 from ...models.core.frames import attitude_from_euler, euler_from_attitude
 from ...models.core.references import hover
 from ...models.core.seeds import member_seeds
-from ...models.core.signals import MOTOR_ORDER
 from ...models.networks.network import Policy
-from ...models.quadrotor.disturbances import with_battery_sag, with_payload, with_weak_rotor
+from ...models.quadrotor.events import battery_sag, under_events
 from ...models.quadrotor.fleet import OUTER_STEPS, STEP_S, Fleet, Setup, channel_rows
 from ...models.quadrotor.parameters import MIXER, Parameters, command_for_thrust, thrust_for_command
 from ...models.quadrotor.pilot import Pilot
@@ -180,24 +179,12 @@ class Airframe:
     def set_events(self, events: Sequence[Event]) -> None:
         """Make the vehicle and its air what these events, and no others, make them."""
         self._events = events
-        actual, wind, force, self._sag = self._vehicle, np.zeros(3), np.zeros(3), 0.0
-        for event in events:
-            if event.kind == "payload":
-                actual = with_payload(
-                    actual, event.for_vehicle(self._vehicle.mass[0]).mass_kg or 0.0, event.offset_m
-                )
-            elif event.kind == "weak_rotor":
-                actual = with_weak_rotor(
-                    actual, MOTOR_ORDER.index(event.rotor), min(event.fraction or 0.0, 0.999)
-                )
-            elif event.kind == "battery_sag":
-                self._sag = min(max(self._sag, event.fraction or 0.0), 0.99)
-            wind += event.velocity_m_s or 0.0
-            force += event.force_n or 0.0
-        self._actual = with_battery_sag(actual, self._sag)
+        self._sag = battery_sag(events)
+        self._actual, air = under_events(
+            self._vehicle, indoor_air(self._belief), events, most_thrust_lost=0.999
+        )
         self._fleet.set_dynamics(self._actual.dynamics())
-        push = force / actual.mass[0] - (0.0, 0.0, CLAMP_M_S2 * self._clamped)
-        self._fleet.set_air(indoor_air(self._belief).replace(wind=wind, push=push))
+        self._fleet.set_air(air.replace(push=air.push - (0.0, 0.0, CLAMP_M_S2 * self._clamped)))
 
     def tick(self, steps: int = OUTER_STEPS) -> None:
         """Advance by that many of the physics' steps, which is `TICK_S` unless given."""

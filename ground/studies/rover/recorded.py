@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ....models.core.arrays import FloatArray
+from ....models.core.words import counted
 from ....models.ensemble.driving.observer_scores import DriveScores
 from ....models.ensemble.driving.recorded import RecordedDrive
 from ....models.rover.observer import STEP_S, Noise
@@ -171,7 +172,7 @@ def _ranking(drives: Sequence[Scored], suffix: str) -> Result:
     over_time = [error_panel(each.run, each.replays()) for each in drives[:MOST_DRAWN_DRIVES]]
     return Result(
         f"recorded{suffix}",
-        f"Observers on {len(drives)} {drives[0].nature} drive{'s' * (len(drives) > 1)}",
+        "Observers on " + counted(len(drives), f"{drives[0].nature} drive"),
         "Each observer starts at the true pose, and gets the recorded odometry and sightings every 0.1 s. "
         "For a rollout it is copied once a second, and the copy runs on with fewer sightings, or none.",
         {

@@ -7,6 +7,7 @@ import numpy as np
 
 from ....models.core.arrays import FloatArray
 from ....models.core.errors import InputError
+from ....models.core.words import counted
 from ....models.ensemble.ranking import pooled_spearman
 from ....models.rover.catalogue import SIX
 from ....models.rover.conditions import NOMINAL, SWEEPS, Condition
@@ -60,7 +61,7 @@ def _described(schedule: Condition) -> str:
         f"outages of {schedule.outage_steps * STEP_S:g} s in every {schedule.outage_period * STEP_S:g} s"
     )
     return (
-        f"{schedule.landmarks} landmark{'s' * (schedule.landmarks > 1)} seen every "
+        f"{counted(schedule.landmarks, 'landmark')} seen every "
         f"{schedule.sighting_interval * STEP_S:g} s, and {outages if schedule.outage_steps else 'no outages'}"
     )
 

@@ -9,8 +9,7 @@ from mirrorrig.models.ensemble.driving.odometry_model import OdometryModel
 from mirrorrig.models.ensemble.driving.recorded import recorded_drive
 from mirrorrig.models.ensemble.prediction import Schedule
 from mirrorrig.models.ensemble.scoring import scorable, score
-from mirrorrig.models.rover.streams import pose_stream
-from synthetic_drives import Truth, straight, synthetic_drive
+from synthetic_drives import Truth, pose_stream, straight, synthetic_drive
 
 MODE, SCHEDULE = "odometry-driven", Schedule(2.0, 1.0)
 
