@@ -14,7 +14,7 @@ from ...models.core.files import write_whole
 from ...models.core.toml_files import Table, describe_invalid
 from ...rig.trials.trial import Trial
 from .arguments import Json
-from .platforms import QUADROTOR, Platform
+from .platforms import QUADROTOR, LivePlatform
 from .words import Words
 
 MOST_ENTRIES = 200
@@ -61,7 +61,7 @@ def campaign_file(store: Store, vehicle_name: str) -> Path:
 class Campaign:
     """Safe from any thread. Each change is on disk before it shows in `entries`, which start unfinished."""
 
-    def __init__(self, path: Path, platform: Platform = QUADROTOR) -> None:
+    def __init__(self, path: Path, platform: LivePlatform = QUADROTOR) -> None:
         self._path, self.platform, self._lock = path, platform, threading.RLock()
         self.words = platform.words
         self._claim = FileLock(path.with_suffix(".lock"), blocking=False, thread_local=False)

@@ -1,18 +1,15 @@
 """From a stored run, or an airframe, to an ensemble that is ready to fly in closed loop."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
 from ...calibration.flight.refinement import refine_vehicle
 from ...logs.store import Store, read_events
-from ...logs.store.store import oldest_first
 from ...models.core.errors import InputError
-from ...models.core.references import Reference
 from ...models.core.seeds import generator, log_uniform
-from ...models.core.timeline import TICK_HZ, interpolated
+from ...models.core.timeline import TICK_HZ
 from ...models.ensemble.closed_loop import Controller
 from ...models.ensemble.decoding import SLOWEST_TRAINED_HZ, watched_signals
 from ...models.ensemble.flying_models import FlyingModels
@@ -26,14 +23,14 @@ from ...models.quadrotor.population import BROAD, draw_air, draw_airframes
 from ...models.quadrotor.settings import OuterGains
 from ...models.quadrotor.vehicle_file import Vehicle
 from ...rig.trials.trial import Trial
+from .airframes import Airframe, flights_of
 from .arguments import Json, one_of
 from .flight import Flight, Settings
 from .on_board_policy import check_same_policy
-from .tracking import position_stream, trial_span
+from .tracking import tracking_of, trial_span
 
 INNER_LOOPS = ("stock", "learned")
 CHANGES_THE_LOAD = ("payload", "weak_rotor", "battery_sag")
-SAME_MASS_FRACTION = 0.01
 FILE_DOUBT = 1.15  # a vehicle file's numbers may be off by this factor, but for mass and size
 REMEMBERED_TICKS = 6000  # three times the adapter's memory
 HIGHEST_HOVER = 0.92  # of full command
@@ -61,41 +58,6 @@ class Source:
         return {"source_run": self.run, "members": len(self.models)} | {
             name: getattr(self, name) for name in told
         }
-
-
-@dataclass(frozen=True)
-class Airframe:
-    """Which machine. An autopilot's kind or serial that is not known matches any."""
-
-    vehicle: str | None
-    emulated: bool = False
-    kind: str | None = None
-    serial: str | None = None
-
-    def flew(self, run: Mapping[str, Any]) -> bool:
-        if run["kind"] not in ("live", "imported") or bool(run["emulated"]) != self.emulated:
-            return False
-        autopilot = run.get("autopilot") or {}
-        pairs = [(self.kind, autopilot.get("kind")), (self.serial, autopilot.get("serial"))]
-        if any(ours and theirs and ours != theirs for ours, theirs in pairs):
-            return False
-        named = self.vehicle is not None or all(pairs[1])
-        return named and run["vehicle_id"] == self.vehicle
-
-
-def flights_of(store: Store, airframe: Airframe, mass_kg: float | None = None) -> list[str]:
-    """The airframe's finished runs, newest first. With a mass, those whose vehicle file gave the same."""
-
-    def in_this_load(run: Mapping[str, Any]) -> bool:
-        weighed_kg = (run.get("vehicle") or {}).get("mass_kg")
-        return not (mass_kg and weighed_kg) or abs(weighed_kg / mass_kg - 1) <= SAME_MASS_FRACTION
-
-    found = (
-        run
-        for run in store.each_run()
-        if run["status"] not in ("recording", "damaged") and airframe.flew(run) and in_this_load(run)
-    )
-    return [run["id"] for run in reversed(oldest_first(found))]
 
 
 def latest_sources(
@@ -256,30 +218,6 @@ def _end_of_evidence_s(flight: Flight, before_events: bool) -> float:
     changes_s = [each["time_s"] for each in read_events(run) if each["kind"] in CHANGES_THE_LOAD]
     span = trial_span(run)
     return min([span.end_s if span else np.inf, *(changes_s if before_events else ())])
-
-
-def tracking_of(store: Store, run_id: str) -> tuple[Reference, Json] | None:
-    """A live trial's path as it was placed in the room, and its `time_s`, `position` and `gyro` on each tick.
-
-    It ends where the trial did. None if the trial never began.
-    """
-    run = store.read(run_id, ["events", "reference", "state", "mocap", "imu"])
-    span, streams = trial_span(run), run.recording.streams
-    if span is None or not {"reference", "imu", position_stream(run.recording)} <= streams.keys():
-        return None
-    path, logged = Trial.model_validate(run.attributes["trial"]).reference.path(), streams["reference"]
-    first = np.searchsorted(logged.time_s, span.start_s - 1e-6)
-    if first == len(logged.time_s):
-        return None
-    time_s = span.start_s + np.arange(len(path.heading)) / TICK_HZ
-    time_s = time_s[time_s <= min(span.end_s, logged.time_s[-1])]
-    turn_rad = float(np.ravel(logged["heading"][first])[0] - path.heading[0])
-    placed = path.moved(logged["position"][first] - path.position[0], turn_rad)[np.arange(len(time_s))]
-    return placed, {
-        "time_s": time_s,
-        "position": interpolated(streams[position_stream(run.recording)], "position", time_s),
-        "gyro": interpolated(streams["imu"], "gyro", time_s),
-    }
 
 
 def _tracked(store: Store, run: str) -> Tracked | None:

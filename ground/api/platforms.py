@@ -13,7 +13,7 @@ from .words import WORDS, Words
 SETTLING_S = 2.0  # arming, arriving and disarming
 
 
-class Platform(NamedTuple):
+class LivePlatform(NamedTuple):
     name: str
     hovers: bool  # a first hover comes before rate control, and later flights are rehearsed on it
     needs_cameras: bool  # so an emulator's are always on
@@ -45,7 +45,7 @@ def _check_observers(trials: Iterable[Trial], models: PathLike | None) -> None:
             load_observer(name, models=Path(models) if models else None)
 
 
-QUADROTOR = Platform(
+QUADROTOR = LivePlatform(
     "quadrotor",
     hovers=True,
     needs_cameras=False,
@@ -53,7 +53,7 @@ QUADROTOR = Platform(
     deed=lambda trial: f"fly {trial.name} at {trial.height_m:g} m",
     check_files=lambda trials, models: None,
 )
-ROVER = Platform(
+ROVER = LivePlatform(
     "rover",
     hovers=False,
     needs_cameras=True,

@@ -17,9 +17,8 @@ from ...rig.links.link import LEARNED_FULL_THRUST_M_S2
 from ...rig.trials.trial import Shape, Trial
 from ..studies.flight.replay import LOADED_AFTER_S, SCORED_FROM_S, SCORED_S
 from .arguments import Json
-from .ensembles import tracking_of
 from .flight import Flight
-from .tracking import trial_span
+from .tracking import tracking_of, trial_span
 
 FEWEST_TICKS = TICK_HZ
 SIMULATED_SHAPE: Json = {"speed_m_s": 2.0, "size_m": 0.5}  # `simulate` flies no others

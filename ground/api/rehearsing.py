@@ -22,8 +22,9 @@ from ...models.quadrotor.vehicle_file import Vehicle
 from ...rig.safety.faults import BRAKING_S, MOCAP_GAP_S, STATE_TIMEOUT_S
 from ...rig.safety.fence import Fence
 from ...rig.trials.trial import Trial, load_trial
+from .airframes import Airframe
 from .arguments import Json, PathLike
-from .ensembles import Airframe, Source, latest_sources, source_of, unflown_source
+from .ensembles import Source, latest_sources, source_of, unflown_source
 from .flight import METHOD_REVISION, Settings
 from .importing import vehicle_attributes
 from .rehearsal_results import judged

@@ -2,10 +2,12 @@
 
 import numpy as np
 
-from ...logs.store import Run, read_events
+from ...logs.store import Run, Store, read_events
 from ...models.core.arrays import BoolArray, FloatArray, intact
+from ...models.core.references import Reference
 from ...models.core.signals import Recording, Span
-from ...models.core.timeline import interpolated
+from ...models.core.timeline import TICK_HZ, interpolated
+from ...rig.trials.trial import Trial
 from .arguments import Json
 
 
@@ -44,4 +46,28 @@ def tracking_error(run: Run) -> Json:
         "position_rmse_m": float(np.sqrt(squared.mean())) if len(squared) else None,
         "peak_error_m": float(np.sqrt(squared.max())) if len(squared) else None,
         "scored_against": position_stream(run.recording),
+    }
+
+
+def tracking_of(store: Store, run_id: str) -> tuple[Reference, Json] | None:
+    """A live trial's path as it was placed in the room, and its `time_s`, `position` and `gyro` on each tick.
+
+    It ends where the trial did. None if the trial never began.
+    """
+    run = store.read(run_id, ["events", "reference", "state", "mocap", "imu"])
+    span, streams = trial_span(run), run.recording.streams
+    if span is None or not {"reference", "imu", position_stream(run.recording)} <= streams.keys():
+        return None
+    path, logged = Trial.model_validate(run.attributes["trial"]).reference.path(), streams["reference"]
+    first = np.searchsorted(logged.time_s, span.start_s - 1e-6)
+    if first == len(logged.time_s):
+        return None
+    time_s = span.start_s + np.arange(len(path.heading)) / TICK_HZ
+    time_s = time_s[time_s <= min(span.end_s, logged.time_s[-1])]
+    turn_rad = float(np.ravel(logged["heading"][first])[0] - path.heading[0])
+    placed = path.moved(logged["position"][first] - path.position[0], turn_rad)[np.arange(len(time_s))]
+    return placed, {
+        "time_s": time_s,
+        "position": interpolated(streams[position_stream(run.recording)], "position", time_s),
+        "gyro": interpolated(streams["imu"], "gyro", time_s),
     }

@@ -8,9 +8,10 @@ from textual.widget import Widget
 from textual.widgets import Input
 
 from ...models.core.errors import InputError
+from ...models.core.words import counted
 from .dialogs import Dialog, Field, field_rows
 from .page import Page
-from .text import GOOD, WARNING, Readout, counted, minutes, plain
+from .text import GOOD, WARNING, Readout, minutes, plain
 
 if TYPE_CHECKING:
     from ..api.desk import Desk

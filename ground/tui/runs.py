@@ -14,6 +14,7 @@ from textual.content import Content
 from textual.widgets import Input
 
 from ...models.core.errors import InputError
+from ...models.core.words import counted
 from ..api.arguments import Json
 from ..api.lab_day import open_in_browser
 from ..api.listing import created_at, matching, note, runs
@@ -21,7 +22,7 @@ from .dialogs import Field, Form, field_rows
 from .page import Page
 from .paths import expanded
 from .rows import Rows
-from .text import BAD, GOOD, MUTED, WARNING, Readout, counted, figure, fitted, joined, labelled, plain
+from .text import BAD, GOOD, MUTED, WARNING, Readout, figure, fitted, joined, labelled, plain
 
 SEARCH_HINT = "/ then words, status:aborted vehicle:bee since:2027-01-31 -emulated"
 

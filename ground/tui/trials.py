@@ -9,14 +9,15 @@ from textual.containers import Horizontal
 from textual.content import Content
 
 from ...models.core.errors import InputError
+from ...models.core.words import counted
 from ...rig.trials.trial import Trial
 from ..api.campaigns import Entry
-from ..api.platforms import QUADROTOR, Platform
+from ..api.platforms import QUADROTOR, LivePlatform
 from ..api.trial_files import TrialFile, read_trial_file, save_trial, trial_files, typed_sweep, varied
 from .arming import VehiclePage
 from .dialogs import Editor, Field, Form
 from .rows import Rows
-from .text import BAD, GOOD, MUTED, WARNING, Readout, bar, counted, fitted, joined, labelled, minutes, plain
+from .text import BAD, GOOD, MUTED, WARNING, Readout, bar, fitted, joined, labelled, minutes, plain
 
 VARYING = (
     "Write keys as in a trial file, with semicolons between. A sweep flies every combination, once for "
@@ -155,7 +156,7 @@ def file_line(file: TrialFile, width: int, origin: bool = True) -> Content:
     return joined(fitted(file.path.stem, width - remark.cell_length), remark)
 
 
-def _details(trial: Trial, platform: Platform) -> Iterator[Content]:
+def _details(trial: Trial, platform: LivePlatform) -> Iterator[Content]:
     if refusal := platform.refusal(trial):
         yield plain(f"! {refusal}", WARNING)
     shape = trial.reference

@@ -9,13 +9,14 @@ from textual.binding import Binding
 from textual.content import Content
 
 from ...models.core.errors import InputError
+from ...models.core.words import counted
 from ..api.arguments import Json
 from ..api.scanning import USUAL_LAB_FILE, emulated_vehicles, lab_vehicles
 from .chrome import state_of
 from .dialogs import Field, Form
 from .page import Page
 from .rows import Rows
-from .text import BAD, MUTED, Readout, counted, fitted, joined, plain
+from .text import BAD, MUTED, Readout, fitted, joined, plain
 
 WELCOME = (
     "There is no lab file here, so these are emulated vehicles. They speak the real protocols, and nothing "

@@ -37,7 +37,7 @@ def lab_folder(tmp_path, monkeypatch):
 @pytest.fixture
 def stations(lab_folder, monkeypatch):
     """A lab whose control processes are scripted, by vehicle. No link is opened, and the clock is `now_s`."""
-    from mirrorrig.ground.api import desk
+    from mirrorrig.ground.api import desk, desk_state
 
     class Stations(dict):
         now_s, rehearsed = 0.0, REHEARSED
@@ -52,7 +52,8 @@ def stations(lab_folder, monkeypatch):
 
     (lab_folder / "lab.toml").write_text(LAB)
     monkeypatch.setattr(desk, "connected", connected)
-    monkeypatch.setattr(desk, "time", SimpleNamespace(monotonic=lambda: opened.now_s))
+    for module in (desk, desk_state):
+        monkeypatch.setattr(module, "time", SimpleNamespace(monotonic=lambda: opened.now_s))
     monkeypatch.setattr(RehearsalCheck, "run_beside", lambda check: setattr(check, "told", opened.rehearsed))
     monkeypatch.setattr(
         "mirrorrig.ground.api.rehearsal_check.keep_rehearsal", lambda told, _: told["rehearsal"]

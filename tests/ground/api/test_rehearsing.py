@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 
 from bench import Bench
 from mirrorrig.ground import api
-from mirrorrig.ground.api.ensembles import Airframe, flights_of
+from mirrorrig.ground.api.airframes import Airframe, flights_of
 from mirrorrig.ground.api.rehearsal_check import RehearsalCheck
 from mirrorrig.ground.cli.main import app
 from mirrorrig.logs.store import Store
