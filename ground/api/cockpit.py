@@ -12,6 +12,7 @@ from ...rig.safety.fence import Fence
 from ...rig.trials.trial import Trial
 from .arguments import Json, PathLike, one_of
 from .importing import vehicle_attributes
+from .on_board_policy import check_same_policy
 from .platforms import PLATFORMS
 from .rehearsal_check import RehearsalCheck
 from .station import ControlProcessEndedError, Station, Target
@@ -105,6 +106,8 @@ class Cockpit:
         self, trial: Trial, swept: Json, faults: Sequence[str], note: str, as_if_hovered: bool = False
     ) -> str:
         """Ask for one flight, and return its run's id. Its checks then come with the telemetry."""
+        if trial.inner_loop == "learned" and not self.emulated and self.target.companion is None:
+            check_same_policy(self.identity.get("policy_hash"), self._models, "the vehicle carries")
         run = run_id(
             f"{trial.name}-{datetime.now(UTC):%Y%m%d-%H%M%S}", time.time_ns(), self.identity["serial"]
         )
