@@ -235,9 +235,8 @@ SCENARIOS = [
 @pytest.fixture(scope="module")
 def lab_day(request, tmp_path_factory):
     """Flights mostly wait, so the selected scenarios share the time, a few at once."""
-    chosen = [
-        item.callspec.params["scenario"] for item in request.session.items if "lab_day" in item.fixturenames
-    ]
+    here = [item for item in request.session.items if item.path == request.path]
+    chosen = [item.callspec.params["scenario"] for item in here if "lab_day" in item.fixturenames]
     with ThreadPoolExecutor(AT_ONCE) as pool:
         yield {each: pool.submit(each, tmp_path_factory.mktemp("lab")) for each in chosen}
 
