@@ -31,7 +31,7 @@ from typing import TYPE_CHECKING
 from unittest import mock
 
 if TYPE_CHECKING:
-    from fuzz_targets import Parser
+    from fuzz_inputs import Parser
 
 os.environ["OMP_NUM_THREADS"] = "1"
 ROOT = Path(__file__).absolute().parents[1]

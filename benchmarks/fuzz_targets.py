@@ -1,13 +1,9 @@
 """What fuzz.py feeds: each parser with the code that acts on its results, and valid inputs to start from."""
 
 import contextlib
-import io
 import itertools
-import json
-import shutil
 import socket
 import struct
-import traceback
 import zlib
 from collections.abc import Callable
 from functools import partial
@@ -16,93 +12,36 @@ from types import SimpleNamespace
 from typing import Any
 from unittest import mock
 
+from fuzz_inputs import (
+    BETWEEN,
+    ROOM_REQUESTS,
+    Parser,
+    bench_for,
+    json_lines,
+    one_of_each,
+    packets,
+    sealed,
+    trial_for,
+)
+from fuzz_onboard import Sightings, ToControl, ToGround
+
 import hil_protocols
 import stand_in_autopilots
-from bench import SHORT_TRIAL, Bench
-from drive_bench import DriveBench, rover_trial
 from link_bench import LinkBench
-from mirrorrig.ground.api.cockpit import Cockpit
-from mirrorrig.ground.api.desk import Desk
-from mirrorrig.ground.api.live_trace import LiveTrace
-from mirrorrig.ground.api.station import Station, Target
-from mirrorrig.ground.cli.terminal_operator import TerminalOperator
 from mirrorrig.logs.importers import read_log
 from mirrorrig.logs.importers.usd_variables import SOURCES
-from mirrorrig.logs.store import Store
 from mirrorrig.models.core.errors import InputError
 from mirrorrig.models.rover.vehicle_file import load_rover
-from mirrorrig.onboard.channel import PROTOCOL_VERSION, Channel
-from mirrorrig.onboard.control.platform import Connection
-from mirrorrig.onboard.control.session import Session
 from mirrorrig.rig.emulators.kinds import KINDS
 from mirrorrig.rig.emulators.wire import Wire, loopback_socket
 from mirrorrig.rig.links.link import DriveSetpoint
 from mirrorrig.rig.links.load_cell import Lines, LoadCellSettings
 from mirrorrig.rig.links.mavlink_messages import codec, mavlink
 from mirrorrig.rig.links.room import LOOPBACK
-from mirrorrig.rig.links.sightings import SightingsInput
 from mirrorrig.rig.plants.assembly import ARDUPILOT_MARKER, PX4_MARKER
 from mirrorrig.rig.plants.rover import SkidRover
 from paused import Paused
 from plant_bench import PlantBench
-
-BETWEEN = b"\n~\n"  # two packets of one input
-MOST_PACKETS = 8
-EVENTS = [
-    {"kind": "packet_loss", "fraction": 0.2, "duration_s": 0.1},
-    {"kind": "delay", "delay_s": 0.02},
-    {"kind": "battery_sag", "fraction": 0.2},
-    {"kind": "weak_rotor", "rotor": "rear left", "fraction": 0.2},
-    {"kind": "payload", "mass_kg": 0.01, "offset_m": [0.01, 0, 0]},
-    {"kind": "wind", "velocity_m_s": [1, 0, 0]},
-    {"kind": "push", "force_n": [0.01, 0, 0]},
-    {"kind": "note", "text": "hello", "at_s": 0.1},
-    *({"kind": kind, "fraction": 0.5} for kind in ("wheel_slip", "line_noise")),
-    *({"kind": kind} for kind in ("cut_link", "freeze_mocap", "reset_board", "outage")),
-]
-ROOM_REQUESTS = [{key: True} for key in ("calm", "watch", "stand", "truth")] + [{"event": e} for e in EVENTS]
-
-
-def packets(data: bytes) -> list[bytes]:
-    return data.split(BETWEEN)[:MOST_PACKETS]
-
-
-def json_lines(*messages: object) -> bytes:
-    return b"".join(json.dumps(each, default=float).encode() + b"\n" for each in messages)
-
-
-def sealed(frame: bytes) -> bytes:
-    """A MAVLink 2 frame with its length and checksum put right, unless its sequence number is 255."""
-    kind = mavlink.mavlink_map.get(int.from_bytes(frame[7:10], "little"))
-    if frame[:1] != b"\xfd" or not 12 < len(frame) < 268 or kind is None or frame[4] == 255:
-        return frame
-    checked = bytes([len(frame) - 12]) + frame[2:-2]
-    return b"\xfd" + checked + hil_protocols.checksum(checked + bytes([kind.crc_extra]))
-
-
-def one_of_each(datagrams: list[bytes]) -> list[bytes]:
-    def kind(datagram: bytes) -> bytes:
-        return datagram[7:10] + datagram[38:40] * (datagram[7] == 76) if datagram[0] == 0xFD else datagram[:2]
-
-    return list({kind(each): each for each in datagrams if each}.values())
-
-
-def bench_for(kind: str) -> Bench:
-    shutil.rmtree("runs.zarr", ignore_errors=True)
-    return (DriveBench if "rover" in kind else Bench)(kind, Path("runs.zarr").absolute())
-
-
-def trial_for(kind: str) -> dict:
-    return rover_trial() if "rover" in kind else SHORT_TRIAL
-
-
-class Parser:
-    """`renew` is called before each `inputs_a_life` inputs, which may build on each other."""
-
-    inputs_a_life = 20
-
-    def renew(self) -> None:
-        pass
 
 
 class UsdLog(Parser):
@@ -280,123 +219,6 @@ class Plant(Parser):
                     self._bench.sleep(0.004)
         except InputError:  # the plant has refused its board, and ended
             self.renew()
-
-
-class ToControl(Parser):
-    """A connected control process. No message may name what it opens, so `connect` is only validated."""
-
-    inputs_a_life = 4  # once it is armed, it takes no more orders
-
-    def __init__(self, kind: str) -> None:
-        self._first = bench = bench_for(kind)
-        bench.run(2.0)
-        self._paused, self._bench = Paused(bench), None
-        trial = trial_for(kind)
-        trials = [trial, *(trial | {"events": [each]} for each in EVENTS)]
-        if "rover" in kind:
-            trials.append(trial | {"rover": {"size_m": 0.5, "speed_m_s": 0.2, "landmarks": 3}})
-        else:
-            shape = {"shape": "lemniscate", "duration_s": 2, "speed_m_s": 0.5, "size_m": 0.3}
-            trials.append({"reference": shape, "gains": {"lateral_damping": 1}, "tuning": "online"})
-        attributes = {"platform": "any", "vehicle_id": "any"}
-        orders = {"run": "run", "hovered_before": True, "confirmed_faults": [], "attributes": attributes}
-        confirm = {"type": "confirm", "run": "run", "attributes": {"rehearsed": None}}
-        talks = [[{"type": "prepare", "orders": orders | {"trial": each}}, confirm] for each in trials]
-        talks += [[{"type": each, "text": "a", "reason": "b"}] for each in ("land", "stop", "note", "mark")]
-        talks += [[{"type": "acknowledge"}, {"type": "set_parameters", "names": ["a"]}, {"type": "beat"}]]
-        talks += [[{"type": "connect", "connection": bench._connection}]]
-        self.seeds = [json_lines(*({"version": PROTOCOL_VERSION} | m for m in talk)) for talk in talks]
-        for patch in (
-            mock.patch.object(
-                Session, "_connect", lambda _, m: Connection.model_validate(m.get("connection"))
-            ),
-            mock.patch("importlib.util.spec_from_file_location", side_effect=InputError("no files here")),
-            mock.patch.object(traceback, "print_exc", self._survived),
-        ):
-            patch.start()
-
-    @staticmethod
-    def _survived() -> None:
-        """It would land and carry on, but here that counts as a fault."""
-        raise
-
-    def renew(self) -> None:
-        if self._bench:
-            with contextlib.suppress(Exception):  # after a fault, which has been noted
-                self._bench.close()
-        shutil.rmtree("runs.zarr", ignore_errors=True)
-        self._bench = self._paused.resume()
-
-    def feed(self, data: bytes) -> None:
-        channel = Channel(io.BytesIO(data), io.BytesIO())
-        while not channel.ended:
-            channel.arrived.wait(0.001)
-        channel.close()
-        for message in channel.receive()[:MOST_PACKETS]:
-            self._bench.ground.outbox.append(message)
-            self._bench.tick()
-        self._bench.run(0.02 if len(data) % 100 else 4.0)  # now and then, on into the trial
-
-
-class ToGround(Parser):
-    """What `fly` and the ground station's desk make of a control process's output."""
-
-    def __init__(self) -> None:
-        self.seeds = []
-        for kind in ("px4", "ardurover"):
-            bench = bench_for(kind)
-            bench.start(trial_for(kind))
-            bench.fly_to("trial")
-            bench.run(0.3)
-            bench.request("stop")
-            bench.finish()
-            told = {(each["type"], each.get("state") == "trial"): each for each in bench.ground.heard}
-            for each in told.values():
-                each |= {"version": PROTOCOL_VERSION} | ({"path": each["path"][:3]} if "path" in each else {})
-            told["connected", False]["identity"]["parameters"] = {}
-            advice = {"intervals": {"motor_time_constant": [1, 2, 3]}, "outside_training_range": False}
-            told["telemetry", True]["advice"] = advice | {"time_s": 1}
-            order = [("connected", False), ("placed", False), ("telemetry", True), ("finished", False)]
-            self.seeds.append(json_lines(*map(told.get, order)))
-        others = {"text": "a", "cause": "b", "message": "c", "stop_confirmed": True}
-        for kind in ("alarm", "prompt", "stopped", "error"):
-            self.seeds.append(
-                json_lines(told[order[0]], {"version": PROTOCOL_VERSION, "type": kind} | others)
-            )
-        self._target, self._operator = Target.resolve("emulated:px4", None, None), TerminalOperator()
-        self._target = SimpleNamespace(**vars(self._target), vehicle=None, platform="quadrotor")
-
-    def feed(self, data: bytes) -> None:
-        process = SimpleNamespace(stdout=io.BytesIO(data), stdin=io.BytesIO(), wait=int)
-        desk = SimpleNamespace(trace=LiveTrace(), flying=True, rehearsal=None, prompts=[], checks=[])
-        desk._tell = desk._notice = lambda *_: None
-        terminal = io.StringIO()
-        terminal.isatty = lambda: True
-
-        def hear(message: dict) -> None:
-            self._operator.tell(message)
-            Desk._hear(desk, message)
-            if moments := len(desk.trace.rows()):
-                desk.trace.drive(moments)
-
-        with mock.patch("subprocess.Popen", lambda *_, **__: process):
-            station = Station(None, "onboard", None)
-        with contextlib.closing(station), contextlib.redirect_stderr(terminal):
-            cockpit = Cockpit(station, station.wait_for("connected"), self._target, Store("none"), None)
-            cockpit.introduce(hear)
-            hear(cockpit.fly("run", None, hear) | {"type": "finished"})
-
-
-class Sightings(Parser):
-    def __init__(self) -> None:
-        seen = {"id": 3, "range_m": 1.5, "bearing_rad": -0.2}
-        self.seeds = [json_lines(seen), json_lines([seen, seen | {"id": 9}])]
-        self._input, self._socket = SightingsInput("0", [1, 3]), loopback_socket()
-
-    def feed(self, data: bytes) -> None:
-        self._socket.sendto(data, (LOOPBACK, self._input.port))
-        self._input.poll()
-        assert not (abs(self._input.take()) > 1000).any()
 
 
 TARGETS = {
