@@ -30,7 +30,7 @@ SCRIPTS = {
 TIMED = """
 import json, os, shutil, sys, time
 from mirrorrig.ground import api
-from mirrorrig.ground.api.background import Call
+from mirrorrig.ground.api.common.background import Call
 
 interface, function, arguments = sys.argv[1], sys.argv[2], json.loads(sys.argv[3])
 if interface == "library":

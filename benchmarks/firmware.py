@@ -20,8 +20,8 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from bench import Bench
 from lockstep import Lockstep
 from mirrorrig.ground import api
-from mirrorrig.ground.api.flight import Settings
-from mirrorrig.ground.api.tracking import tracking_error
+from mirrorrig.ground.api.stored.flight import Settings
+from mirrorrig.ground.api.stored.tracking import tracking_error
 from mirrorrig.models.networks.network import load_policy
 from mirrorrig.onboard.firmware import trying
 from mirrorrig.onboard.firmware.program import program_for

@@ -43,8 +43,8 @@ GUIDES = {
     "serial": "rig/links/serial_* rig/links/load_cell rig/links/wheel_odometry",
     "emulators": "rig/emulators/* rig/plants/* rig/links/mavlink_channel models/core/events",
     "onboard": "onboard/channel onboard/control/* onboard/control/*/* rig/links/sightings rig/trials/trial "
-    "rig/trials/course models/core/events ground/api/station ground/api/cockpit ground/api/live_trace "
-    "ground/cli/terminal_operator",
+    "rig/trials/course models/core/events ground/api/live/station ground/api/live/cockpit "
+    "ground/api/live/live_trace ground/cli/terminal_operator",
 }
 LONGEST_INPUT_BYTES = 16_384
 HANG_CPU_S, HUGE_KB = 10, 200_000

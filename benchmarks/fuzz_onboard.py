@@ -16,10 +16,10 @@ from fuzz_inputs import (
     trial_for,
 )
 
-from mirrorrig.ground.api.cockpit import Cockpit
-from mirrorrig.ground.api.desk import Desk
-from mirrorrig.ground.api.live_trace import LiveTrace
-from mirrorrig.ground.api.station import Station, Target
+from mirrorrig.ground.api.live.cockpit import Cockpit
+from mirrorrig.ground.api.live.desk import Desk
+from mirrorrig.ground.api.live.live_trace import LiveTrace
+from mirrorrig.ground.api.live.station import Station, Target
 from mirrorrig.ground.cli.terminal_operator import TerminalOperator
 from mirrorrig.logs.store import Store
 from mirrorrig.models.core.errors import InputError

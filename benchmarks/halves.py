@@ -12,7 +12,7 @@ import numpy as np
 
 from mirrorrig.ground import api
 from mirrorrig.ground.api.comparing import read_prediction
-from mirrorrig.ground.api.flight import Settings
+from mirrorrig.ground.api.stored.flight import Settings
 from mirrorrig.models.ensemble.scoring import scorable, score
 from mirrorrig.models.quadrotor.flight_log import RATE
 

@@ -16,7 +16,7 @@ import numpy as np
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 from drive_bench import DriveBench
-from mirrorrig.ground.api.tracking import tracking_error
+from mirrorrig.ground.api.stored.tracking import tracking_error
 from mirrorrig.models.rover.vehicle_file import load_rover
 from mirrorrig.rig.trials.trial import load_trial
 from rover_processes import end_a_drive

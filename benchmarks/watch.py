@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 
 from mirrorrig.ground import api
-from mirrorrig.ground.api.flight import Flight, Settings
+from mirrorrig.ground.api.stored.flight import Flight, Settings
 from mirrorrig.logs.store import read_events
 from mirrorrig.models.core.timeline import TICK_HZ
 from mirrorrig.models.ensemble.members import MEMBERS

@@ -8,8 +8,8 @@ import time
 
 from rich.console import Console
 
-from mirrorrig.ground.api.lab_day import LabDay
-from mirrorrig.ground.api.station import ControlProcessEndedError
+from mirrorrig.ground.api.live.lab_day import LabDay
+from mirrorrig.ground.api.live.station import ControlProcessEndedError
 from mirrorrig.ground.tui.app import GroundStation
 from mirrorrig.models.core.errors import InputError
 

@@ -15,14 +15,14 @@ from ..jobs.job import Job
 from ..jobs.kept import networks_fingerprint
 from ..reports.names import NOUNS
 from .arguments import Json, PathLike
+from .common.folders import each_log_in, folder_result
+from .common.publishing import Outputs, checked_target
 from .comparing import compare_with
-from .flight import Settings
-from .folders import each_log_in, folder_result
 from .importing import check_vehicle, store_log
 from .mirroring import mirror_run, runs_to_fit_on
-from .open_run import AskedPlan, CannotAnalyzeError, platform_of
-from .publishing import Outputs, checked_target
 from .reporting import report_run
+from .stored.flight import Settings
+from .stored.open_run import AskedPlan, CannotAnalyzeError, platform_of
 
 
 def analyze(

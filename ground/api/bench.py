@@ -19,7 +19,7 @@ from ...models.core.errors import InputError
 from ...models.core.toml_files import read_toml
 from ...models.quadrotor.vehicle_file import Vehicle
 from .arguments import Json, PathLike, one_of
-from .calibrating import check_destinations, finish_calibration
+from .common.calibrating import check_destinations, finish_calibration
 
 ByRole = Mapping[str, str] | None
 

@@ -14,7 +14,7 @@ from ...models.ensemble.prediction import QUANTITIES, Prediction
 from ...models.ensemble.scoring import Score, by_update_interval, scorable, score
 from ...models.ensemble.selection import ranking_score
 from .arguments import Json, PathLike
-from .open_run import CannotAnalyzeError, platform_named
+from .stored.open_run import CannotAnalyzeError, platform_named
 
 DESCRIBING = (
     "parent",

@@ -6,7 +6,7 @@ from ...logs.store import run_id
 from ...models.ensemble.decoding import SLOWEST_TRAINED_HZ
 from ...models.ensemble.estimates import Estimate
 from .arguments import Json, PathLike
-from .flight import Flight, Settings
+from .stored.flight import Flight, Settings
 
 
 def decode(

@@ -20,10 +20,10 @@ from ..jobs.job import Job
 from ..jobs.kept import networks_fingerprint
 from ..reports.robustness_page import render_robustness
 from .arguments import Json, PathLike
-from .ensembles import Source, source_of, with_adapter_of
-from .flight import Settings
-from .publishing import Outputs
+from .common.publishing import Outputs
 from .rehearsal_results import interval
+from .stored.ensembles import Source, source_of, with_adapter_of
+from .stored.flight import Settings
 
 STEPS = {"sideways": (1.0, 0.0, 0.0), "downwards": (0.0, 0.0, -1.0), "upwards": (0.0, 0.0, 1.0)}
 RUNGS = np.array([0.02, 0.05, 0.1, 0.2, 0.4, 0.8])  # of the weight

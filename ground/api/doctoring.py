@@ -12,10 +12,10 @@ from ...logs.store import Store
 from ...models.core.errors import InputError
 from ...rig.safety.checks import Check, Condition, check
 from .arguments import Json, PathLike
-from .cockpit import describe_timing
+from .live.cockpit import describe_timing
+from .live.platforms import PLATFORMS
+from .live.station import Station, Target, connected
 from .operators import Operator
-from .platforms import PLATFORMS
-from .station import Station, Target, connected
 
 LISTEN_S = 2.5
 SETTLE_S = 3.0

@@ -15,7 +15,7 @@ from ...models.quadrotor.vehicle_file import load_vehicle
 from ...models.rover.vehicle_file import load_rover
 from ...rig.emulators.kinds import KINDS, Kind
 from .arguments import Json, PathLike, checked_seed, one_of
-from .background import last_line
+from .common.background import last_line
 
 if TYPE_CHECKING:
     from ...models.networks.network import Policy

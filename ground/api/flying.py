@@ -11,11 +11,11 @@ from ...models.core.errors import InputError
 from ...rig.safety.checks import describe_failing, failing_in
 from ...rig.trials.trial import OBSERVER_KEY, Trial, load_trial
 from .arguments import Json, PathLike, checked_seed
-from .cockpit import Cockpit, check_trials, parse_faults
+from .live.cockpit import Cockpit, check_trials, parse_faults
+from .live.rehearsal_check import RehearsalCheck
+from .live.station import Target, connected
+from .live.words import WORDS
 from .operators import Operator
-from .rehearsal_check import RehearsalCheck
-from .station import Target, connected
-from .words import WORDS
 
 CHECKS_SETTLE_S = 5.0  # an estimator takes a moment
 FINAL_CHECKS = ("trial", "settings", "observer")  # waiting does not mend these
@@ -191,7 +191,7 @@ class _Campaign:
 def _analyzed(outcome: Json, operator: Operator, **options: Any) -> Json:
     from .analysis import analyze
     from .rehearsal_results import score_rehearsal
-    from .tracking import tracking_error
+    from .stored.tracking import tracking_error
 
     store, run = Store(options["store"]), outcome["run"]
     if run is None or run not in store:

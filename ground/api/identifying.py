@@ -13,10 +13,10 @@ from ...models.ensemble.decoding import DecodedFlight, pooled_members
 from ...models.quadrotor.flight_log import FlightLog
 from .analysis import read_source
 from .arguments import Json, PathLike
-from .calibrating import check_destinations, finish_calibration
-from .flight import Flight, Settings
+from .common.calibrating import check_destinations, finish_calibration
 from .importing import store_log
-from .open_run import CannotAnalyzeError
+from .stored.flight import Flight, Settings
+from .stored.open_run import CannotAnalyzeError
 
 
 def calibrate_flight(

@@ -16,7 +16,7 @@ from ...models.core.signals import Recording
 from ...models.vehicles import AnyVehicle, load_any_vehicle
 from ..jobs.job import Job
 from .arguments import Json, PathLike
-from .folders import each_log_in, folder_result
+from .common.folders import each_log_in, folder_result
 
 
 def vehicle_attributes(vehicle: AnyVehicle | None, platform: str = "quadrotor") -> Json:

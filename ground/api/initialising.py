@@ -9,7 +9,7 @@ from ...models.quadrotor.vehicle_file import BUNDLED
 from ...models.rover.vehicle_file import Rover, load_rover
 from ...rig.trials.lab import load_lab
 from .arguments import Json, PathLike
-from .station import Target, connected
+from .live.station import Target, connected
 
 VEHICLE = """\
 # {firmware} on a {kind}, serial number {serial}.

@@ -8,8 +8,8 @@ from ...models.core.signals import Recording
 from ...models.ensemble.members import ENSEMBLES
 from ..reports.names import NOUNS
 from .arguments import Json, PathLike, one_of
-from .flight import Settings
-from .open_run import AnalysisPlatform, AskedPlan, Plan, RunT, platform_of
+from .stored.flight import Settings
+from .stored.open_run import AnalysisPlatform, AskedPlan, Plan, RunT, platform_of
 
 
 def mirror(

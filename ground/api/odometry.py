@@ -16,9 +16,9 @@ from ...models.core.errors import InputError
 from ...models.core.toml_files import read_toml
 from ...models.rover.vehicle_file import Rover
 from .arguments import Json, PathLike
-from .calibrating import check_destinations, finish_calibration
-from .open_run import recorded_id
-from .rover_run import ROVERS_ALONE
+from .common.calibrating import check_destinations, finish_calibration
+from .stored.open_run import recorded_id
+from .stored.rover_run import ROVERS_ALONE
 
 MEASURED_KEYS = ("wheel_radius_m", "track_width_m", "gyro_bias_rad_s")
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Protocol
 
 from .arguments import Json
-from .words import FLYING, Words
+from .live.words import FLYING, Words
 
 
 class Controls(Protocol):

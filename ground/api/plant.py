@@ -122,8 +122,8 @@ def _member(
     store: PathLike | None,
 ) -> tuple[Parameters, Json]:
     from ...models.ensemble.members import MEMBERS
-    from .ensembles import source_of
-    from .flight import Settings
+    from .stored.ensembles import source_of
+    from .stored.flight import Settings
 
     if not 0 <= member < MEMBERS:
         raise InputError(f"--member is {member}. Give a number from 0 to {MEMBERS - 1}.")

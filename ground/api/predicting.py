@@ -8,7 +8,7 @@ from ...models.ensemble.prediction import QUANTITIES, UNITS
 from ...models.ensemble.scoring import difference, scorable
 from .arguments import Json, PathLike
 from .comparing import compare, read_prediction
-from .open_run import platform_named
+from .stored.open_run import platform_named
 
 MOST_WINDOWS = 4000
 

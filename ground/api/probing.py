@@ -18,7 +18,7 @@ from ..studies.flight.hard_vehicles import where_they_lie
 from ..studies.results import as_json, share
 from ..studies.study import Study
 from .arguments import Json, PathLike, checked_seed
-from .publishing import Outputs, can_hold_files
+from .common.publishing import Outputs, can_hold_files
 from .training import policy_named
 
 LIMITS = {"vehicles": (64, 4096), "rounds": (0, 16)}

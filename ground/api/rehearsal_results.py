@@ -15,10 +15,10 @@ from ...models.ensemble.flying_models import band
 from ...models.ensemble.rehearsal import NO_GO_CHANCE, Rehearsed, clearance_m
 from ...rig.safety.fence import Fence
 from ...rig.trials.trial import Trial
-from .airframes import Airframe
 from .arguments import Json, PathLike
-from .rehearsal_store import EDGES, STREAM
-from .tracking import tracking_of
+from .live.rehearsal_store import EDGES, STREAM
+from .stored.airframes import Airframe
+from .stored.tracking import tracking_of
 
 WORTH_A_NOTE = 0.05
 

@@ -22,15 +22,15 @@ from ...models.quadrotor.vehicle_file import Vehicle
 from ...rig.safety.faults import BRAKING_S, MOCAP_GAP_S, STATE_TIMEOUT_S
 from ...rig.safety.fence import Fence
 from ...rig.trials.trial import Trial, load_trial
-from .airframes import Airframe
 from .arguments import Json, PathLike
-from .ensembles import Source, latest_sources, source_of, unflown_source
-from .flight import METHOD_REVISION, Settings
 from .importing import vehicle_attributes
+from .live.rehearsal_store import keep_rehearsal
+from .live.station import Target
 from .rehearsal_results import judged
-from .rehearsal_store import keep_rehearsal
 from .scanning import lab_at
-from .station import Target
+from .stored.airframes import Airframe
+from .stored.ensembles import Source, latest_sources, source_of, unflown_source
+from .stored.flight import METHOD_REVISION, Settings
 
 MEMBERS_BY_LOOP = {"stock": 4 * MEMBERS, "learned": MEMBERS}  # the policy costs far more a member
 MOST_REHEARSED_S = 3600.0

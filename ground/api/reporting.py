@@ -10,10 +10,10 @@ from ..reports.page import render_page
 from ..reports.run_tables import run_tables
 from ..reports.verdict import all_findings, verdict
 from .arguments import Json, PathLike
+from .common.publishing import Outputs
 from .comparing import read_prediction
-from .flight import Settings
-from .open_run import AnalysisPlatform, RunT, platform_of
-from .publishing import Outputs
+from .stored.flight import Settings
+from .stored.open_run import AnalysisPlatform, RunT, platform_of
 
 
 def report(

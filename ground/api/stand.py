@@ -13,10 +13,10 @@ from ...models.core.toml_files import describe_invalid
 from ...rig.trials.stand_points import stand_points
 from ...rig.trials.stand_trial import StandTrial
 from .arguments import Json, PathLike, checked_seed
-from .calibrating import check_destinations, finish_calibration
+from .common.calibrating import check_destinations, finish_calibration
+from .live.station import Target
+from .live.sweeping import run_sweep
 from .operators import Operator
-from .station import Target
-from .sweeping import run_sweep
 
 
 def calibrate_stand(

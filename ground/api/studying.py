@@ -17,7 +17,7 @@ from ..studies.flight.experiments import EXPERIMENTS
 from ..studies.results import CONFIDENCE, Result
 from ..studies.study import Study
 from .arguments import Json, PathLike, checked_seed, some_of
-from .publishing import Outputs
+from .common.publishing import Outputs
 
 PAPER = (
     "Zhang, Zhang and Mueller, “Interpreting Control Latents for System Identification via Conditional Flow "
@@ -45,8 +45,8 @@ def study_flight(
     """
     outputs, checked = Outputs.checked(out, figures, Store(store)), checked_seed(seed)
     if runs:
-        from .flight import Settings
-        from .recorded_runs import compare_runs
+        from .stored.flight import Settings
+        from .stored.recorded_runs import compare_runs
 
         if quick or experiments or cluster:
             raise InputError(

@@ -25,7 +25,7 @@ from ..studies.rover.published import PAPER
 from ..studies.rover.schedule import checked_schedule
 from ..studies.study import Study
 from .arguments import Json, PathLike, checked_seed, some_of
-from .publishing import Outputs
+from .common.publishing import Outputs
 
 MOST_BLOCKS = 1000
 WITH_OWN = ("observers", "ours", "recommendation")  # the experiments that a user's observer enters
@@ -81,7 +81,7 @@ def study_rover(
     if runs:
         if unfit := [*options, *["--cluster"] * bool(cluster)]:
             raise InputError(f"{unfit[0]} is for simulating. Leave it out with --runs.")
-        from .rover_runs import rank_on_runs
+        from .stored.rover_runs import rank_on_runs
 
         return rank_on_runs(runs, given, outputs, models=models, seed=seed, progress=progress)
 

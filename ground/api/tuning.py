@@ -24,11 +24,11 @@ from ...models.ensemble.tuning.stand_in import check_tunable, policy_stand_in
 from ...models.ensemble.tuning.tuner import Verdict
 from ...rig.trials.trial import Gains, Trial, load_trial
 from .arguments import Json, PathLike
-from .ensembles import Source, source_of
-from .flight import Flight, Settings
+from .live.trial_files import OWN_FOLDER
 from .rehearsal_results import interval
-from .tracking import trial_span
-from .trial_files import OWN_FOLDER
+from .stored.ensembles import Source, source_of
+from .stored.flight import Flight, Settings
+from .stored.tracking import trial_span
 
 CURVE_POINTS = 300
 DOWNLINK_S = 0.005  # a run does not record when each state arrived

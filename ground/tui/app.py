@@ -11,7 +11,7 @@ from textual.binding import Binding
 from textual.screen import Screen
 
 from ..api.arguments import Json, PathLike
-from ..api.lab_day import LabDay
+from ..api.live.lab_day import LabDay
 from ..text import printable
 from .chrome import unconfirmed
 from .dialogs import Field, Form, Reading
@@ -21,7 +21,7 @@ from .terminal import LAND_KEY, STOP_KEY, is_key
 from .text import plain
 
 if TYPE_CHECKING:
-    from ..api.desk import Desk
+    from ..api.live.desk import Desk
 
 SWITCH_INTERVAL_S = 0.001  # how long drawing may keep the stop key's threads waiting
 

@@ -14,7 +14,7 @@ from .page import Page
 from .text import GOOD, WARNING, Readout, minutes, plain
 
 if TYPE_CHECKING:
-    from ..api.desk import Desk
+    from ..api.live.desk import Desk
 
 ARMING_WORD = "arm"
 NO_VEHICLE = "No vehicle is connected. Choose one on page 1."

@@ -8,7 +8,7 @@ from textual.binding import Binding
 from textual.containers import VerticalScroll
 
 from ..api.arguments import Json
-from ..api.lab_day import open_in_browser
+from ..api.live.lab_day import open_in_browser
 from .page import Page
 from .plot import Plot
 from .sheet import Curve, Drawing

@@ -9,12 +9,12 @@ from textual.binding import Binding
 from textual.content import Content
 from textual.style import Style
 
-from ..api.lab_day import LabDay
+from ..api.live.lab_day import LabDay
 from .terminal import LAND_KEY, STOP_KEY
 from .text import ALARM, BAD, GOOD, MUTED, WARNING, Readout, fitted, joined, plain
 
 if TYPE_CHECKING:
-    from ..api.desk import Desk
+    from ..api.live.desk import Desk
 
 NOTICE_S, PROBLEM_S = 6.0, 20.0
 KEPT_MESSAGES = 500

@@ -6,7 +6,7 @@ from typing import Any
 from textual.app import ComposeResult
 from textual.containers import Horizontal, VerticalScroll
 
-from ..api.viewing import Replay, contrast, replay
+from ..api.stored.viewing import Replay, contrast, replay
 from .plot import Plot
 from .run_view import RunView
 from .sheet import Curve, Drawing

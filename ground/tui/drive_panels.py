@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ...models.core.arrays import FloatArray
-from ..api.drive_view import DriveView
+from ..api.live.drive_view import DriveView
 from .instruments import Instruments
 from .sheet import Curve, Drawing, Marker
 from .text import MUTED, WARNING, figure, joined, labelled, plain

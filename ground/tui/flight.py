@@ -9,7 +9,7 @@ from textual.binding import Binding
 from textual.content import Content
 
 from ...models.core.arrays import FloatArray
-from ..api.live_trace import ERROR, LATENESS, MOTORS, POSITION, TIME, TRACKING
+from ..api.live.live_trace import ERROR, LATENESS, MOTORS, POSITION, TIME, TRACKING
 from . import charts
 from .arming import NO_VEHICLE, VehiclePage
 from .chrome import state_of
@@ -20,7 +20,7 @@ from .sheet import Drawing
 from .text import BAD, MUTED, Readout, bar, figure, joined, labelled, minutes, plain
 
 if TYPE_CHECKING:
-    from ..api.desk import Desk
+    from ..api.live.desk import Desk
 
 SHOWN_S = 15.0
 OLD_ADVICE_S = 0.5

@@ -13,8 +13,8 @@ from textual.app import App, ComposeResult
 from textual.containers import Container
 from textual.widgets import Input, TextArea
 
-from ..api.background import Call
-from ..api.lab_day import LabDay
+from ..api.common.background import Call
+from ..api.live.lab_day import LabDay
 from .chrome import Keys, Messages, SafetyBar, Tabs
 from .jobs import Job, Jobs
 from .page import Page
@@ -38,7 +38,7 @@ TABS = {
 
 def _import_ahead() -> None:
     """After the first frame, so that opening a page in flight does not hold up the screen."""
-    for module in ("..api.desk", *(f".{name}" for name in TABS), ".replay"):
+    for module in ("..api.live.desk", *(f".{name}" for name in TABS), ".replay"):
         importlib.import_module(module, __package__)
     # Commands put off collecting garbage, but a whole day cannot. What is imported need not be walked again.
     gc.freeze()

@@ -12,7 +12,7 @@ from ...rig.safety.checks import LEAST_BATTERY_FRACTION, LEAST_QUALITY
 from .text import ALARM, BAD, MUTED, WARNING, Readout, figure, fitted, joined, labelled, plain
 
 if TYPE_CHECKING:
-    from ..api.desk import Desk
+    from ..api.live.desk import Desk
 
 LATE_S = 0.01  # a whole tick
 SLIGHT = 0.08  # of half a bar: 3% for thrust, 9% for the rest. No vehicle file is more exact.

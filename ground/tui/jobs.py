@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 from textual.message import Message
 
-from ..api.background import Call, CancelledError
+from ..api.common.background import Call, CancelledError
 from .text import MUTED, Readout, bar, explained, fitted, joined, plain
 
 if TYPE_CHECKING:

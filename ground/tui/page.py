@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, ClassVar, cast
 
 from textual.containers import Vertical
 
-from ..api.lab_day import LabDay
+from ..api.live.lab_day import LabDay
 
 if TYPE_CHECKING:
     from .app import GroundStation

@@ -10,7 +10,7 @@ from textual.binding import Binding
 from textual.containers import Vertical
 
 from ..api.arguments import Json
-from ..api.background import Call
+from ..api.common.background import Call
 from .plot import Plot
 from .run_view import RunView
 from .sheet import Band, Curve, Drawing

@@ -15,7 +15,7 @@ from .gauges import last_outcome, vitals
 from .text import BAD, GOOD, MUTED, WARNING, Readout, figure, joined, labelled, plain
 
 if TYPE_CHECKING:
-    from ..api.desk import Desk
+    from ..api.live.desk import Desk
 
 NAME_COLUMNS = 23
 

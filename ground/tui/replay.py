@@ -10,7 +10,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.message import Message
 
-from ..api.viewing import Replay, replay
+from ..api.stored.viewing import Replay, replay
 from . import charts
 from .drive_panels import draw_drive
 from .instruments import Instruments

@@ -16,8 +16,8 @@ from textual.widgets import Input
 from ...models.core.errors import InputError
 from ...models.core.words import counted
 from ..api.arguments import Json
-from ..api.lab_day import open_in_browser
 from ..api.listing import created_at, matching, note, runs
+from ..api.live.lab_day import open_in_browser
 from .dialogs import Field, Form, field_rows
 from .page import Page
 from .paths import expanded

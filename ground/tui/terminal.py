@@ -8,7 +8,7 @@ from textual.drivers.linux_driver import LinuxDriver
 from textual.message import Message
 
 if TYPE_CHECKING:
-    from ..api.lab_day import LabDay
+    from ..api.live.lab_day import LabDay
 
 STOP_KEY, LAND_KEY = "f9", "f5"
 WHERE_IS_THE_CURSOR = "\x1b[6n"

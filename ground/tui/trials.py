@@ -11,9 +11,9 @@ from textual.content import Content
 from ...models.core.errors import InputError
 from ...models.core.words import counted
 from ...rig.trials.trial import Trial
-from ..api.campaigns import Entry
-from ..api.platforms import QUADROTOR, LivePlatform
-from ..api.trial_files import TrialFile, read_trial_file, save_trial, trial_files, typed_sweep, varied
+from ..api.live.campaigns import Entry
+from ..api.live.platforms import QUADROTOR, LivePlatform
+from ..api.live.trial_files import TrialFile, read_trial_file, save_trial, trial_files, typed_sweep, varied
 from .arming import VehiclePage
 from .dialogs import Editor, Field, Form
 from .rows import Rows

@@ -13,8 +13,8 @@ from textual.content import Content
 
 from ...models.core.errors import InputError
 from ..api.arguments import Json
-from ..api.platforms import QUADROTOR
-from ..api.trial_files import TrialFile, trial_files
+from ..api.live.platforms import QUADROTOR
+from ..api.live.trial_files import TrialFile, trial_files
 from .page import Page
 from .plot import Plot
 from .rows import Rows

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from mirrorrig.ground.api.rehearsal_check import RehearsalCheck
+from mirrorrig.ground.api.live.rehearsal_check import RehearsalCheck
 from scripted import REHEARSED, ScriptedStation
 
 LAB = """
@@ -37,7 +37,7 @@ def lab_folder(tmp_path, monkeypatch):
 @pytest.fixture
 def stations(lab_folder, monkeypatch):
     """A lab whose control processes are scripted, by vehicle. No link is opened, and the clock is `now_s`."""
-    from mirrorrig.ground.api import desk, desk_state
+    from mirrorrig.ground.api.live import desk, desk_state
 
     class Stations(dict):
         now_s, rehearsed = 0.0, REHEARSED
@@ -56,6 +56,6 @@ def stations(lab_folder, monkeypatch):
         monkeypatch.setattr(module, "time", SimpleNamespace(monotonic=lambda: opened.now_s))
     monkeypatch.setattr(RehearsalCheck, "run_beside", lambda check: setattr(check, "told", opened.rehearsed))
     monkeypatch.setattr(
-        "mirrorrig.ground.api.rehearsal_check.keep_rehearsal", lambda told, _: told["rehearsal"]
+        "mirrorrig.ground.api.live.rehearsal_check.keep_rehearsal", lambda told, _: told["rehearsal"]
     )
     return opened

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from drive_bench import DriveBench, rover_trial
-from mirrorrig.ground.api.tracking import tracking_error
+from mirrorrig.ground.api.stored.tracking import tracking_error
 from mirrorrig.logs.store import read_events
 from mirrorrig.models.rover.streams import attitude_of, heading_of, poses_of
 from mirrorrig.models.rover.vehicle_file import load_rover

@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pytest
 
-from mirrorrig.ground.api.tracking import tracking_error
+from mirrorrig.ground.api.stored.tracking import tracking_error
 from mirrorrig.logs.store import read_events
 from mirrorrig.models.networks.network import load_policy
 from mirrorrig.rig.trials.trial import load_trial

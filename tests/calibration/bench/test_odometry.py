@@ -17,7 +17,7 @@ FILE = '# Ours.\nplatform = "rover"\nwheel_radius_m = 0.05\ntrack_width_m = 0.25
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("mirrorrig.ground.api.calibrating.render_calibration", lambda told: "")
+    monkeypatch.setattr("mirrorrig.ground.api.common.calibrating.render_calibration", lambda told: "")
     (tmp_path / "mine.toml").write_text(FILE)
     return tmp_path
 

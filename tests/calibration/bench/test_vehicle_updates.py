@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 
 from mirrorrig.calibration.result import Calibration, Residuals, Value
 from mirrorrig.ground import api
-from mirrorrig.ground.api.calibrating import finish_calibration
+from mirrorrig.ground.api.common.calibrating import finish_calibration
 from mirrorrig.ground.cli.main import app
 from mirrorrig.models.quadrotor.vehicle_file import BUNDLED, Vehicle, load_vehicle
 

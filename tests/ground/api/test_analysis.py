@@ -6,7 +6,7 @@ import pytest
 
 from mirrorrig.ground import api
 from mirrorrig.ground.api.comparing import read_prediction
-from mirrorrig.ground.api.flight import Settings
+from mirrorrig.ground.api.stored.flight import Settings
 from mirrorrig.models.ensemble.scoring import scorable
 
 

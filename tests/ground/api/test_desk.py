@@ -5,10 +5,10 @@ import contextlib
 import pytest
 
 from mirrorrig.ground import api
-from mirrorrig.ground.api.background import Call, CancelledError
-from mirrorrig.ground.api.campaigns import Campaign
-from mirrorrig.ground.api.lab_day import LabDay
-from mirrorrig.ground.api.trial_files import save_trial, trial_files, typed_sweep, varied
+from mirrorrig.ground.api.common.background import Call, CancelledError
+from mirrorrig.ground.api.live.campaigns import Campaign
+from mirrorrig.ground.api.live.lab_day import LabDay
+from mirrorrig.ground.api.live.trial_files import save_trial, trial_files, typed_sweep, varied
 from mirrorrig.rig.trials.trial import load_trial
 from scripted import eventually
 
@@ -169,7 +169,7 @@ def test_an_unconfirmed_stop_is_remembered_and_the_stop_key_reconnects(day, stat
 
 
 def test_a_queue_that_cannot_take_the_first_hover_says_so_once(day, stations, monkeypatch):
-    monkeypatch.setattr("mirrorrig.ground.api.campaigns.MOST_ENTRIES", 1)
+    monkeypatch.setattr("mirrorrig.ground.api.live.campaigns.MOST_ENTRIES", 1)
     told = []
     day.tell = lambda _, message: told.append(message["text"])
     desk = day.connect("emulated:px4")

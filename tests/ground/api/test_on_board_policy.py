@@ -1,8 +1,8 @@
 import pytest
 
 from mirrorrig.ground.api import InputError
-from mirrorrig.ground.api.cockpit import Cockpit
-from mirrorrig.ground.api.station import Target
+from mirrorrig.ground.api.live.cockpit import Cockpit
+from mirrorrig.ground.api.live.station import Target
 from mirrorrig.logs.store import Store
 from mirrorrig.rig.trials.trial import load_trial
 

@@ -7,8 +7,8 @@ from typer.testing import CliRunner
 
 from bench import Bench
 from mirrorrig.ground import api
-from mirrorrig.ground.api.airframes import Airframe, flights_of
-from mirrorrig.ground.api.rehearsal_check import RehearsalCheck
+from mirrorrig.ground.api.live.rehearsal_check import RehearsalCheck
+from mirrorrig.ground.api.stored.airframes import Airframe, flights_of
 from mirrorrig.ground.cli.main import app
 from mirrorrig.logs.store import Store
 from mirrorrig.models.core.signals import Recording

@@ -272,9 +272,9 @@ def test_what_is_wrong_on_its_face_starts_nothing(tmp_path, trial, link, cause):
 
 
 def test_yes_confirms_one_arming_of_a_real_vehicle(tmp_path):
-    from mirrorrig.ground.api.cockpit import Cockpit
     from mirrorrig.ground.api.flying import _Campaign
-    from mirrorrig.ground.api.station import Target
+    from mirrorrig.ground.api.live.cockpit import Cockpit
+    from mirrorrig.ground.api.live.station import Target
     from mirrorrig.rig.trials.trial import load_trial
 
     told = {"identity": {"kind": "px4", "emulator_port": None}, "wrong_settings": []}

@@ -134,7 +134,7 @@ def lab(stations, stored, lab_folder, monkeypatch):
     monkeypatch.setattr(
         GroundStation, "start", lambda _, title, function, then, **__: then(ANSWERS[function])
     )
-    monkeypatch.setattr("mirrorrig.ground.api.stand_session.calibrate_stand", scripted_sweep)
+    monkeypatch.setattr("mirrorrig.ground.api.live.stand_session.calibrate_stand", scripted_sweep)
     return stations
 
 

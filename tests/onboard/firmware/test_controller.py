@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from mirrorrig.ground.api.decoding import decode_flight
-from mirrorrig.ground.api.ensembles import source_of
-from mirrorrig.ground.api.flight import Settings
+from mirrorrig.ground.api.stored.ensembles import source_of
+from mirrorrig.ground.api.stored.flight import Settings
 from mirrorrig.logs.store import read_events
 from mirrorrig.models.core.errors import InputError
 from mirrorrig.models.core.references import lemniscate

@@ -1,0 +1,1 @@
+"""What commands of all kinds share: their arguments, their outputs and their processes."""

@@ -1,0 +1,1 @@
+"""What flying and driving need on the ground side: connections, queues, consent and checks."""

@@ -1,0 +1,1 @@
+"""Stored runs, opened for analysis, and what each platform supplies for that."""
