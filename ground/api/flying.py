@@ -67,11 +67,16 @@ def fly(
     opened.check()  # a folder that is no store is refused before anything starts
     freezes = any(each.kind == "freeze_mocap" for each in planned.events)
 
-    with connected(
-        target, opened, shadow=True, emulated_mocap=freezes, models=models, seed=checked_seed(seed)
-    ) as (station, told):
+    operator, seed = operator or Operator(), checked_seed(seed)
+    with contextlib.ExitStack() as connection:
+        # Over ssh, a password may be asked for on the terminal, which a spinner would draw over.
+        starting = "Starting the emulator (the first time, this compiles the simulator)."
+        with operator.waiting(starting) if target.emulator else contextlib.nullcontext():
+            station, told = connection.enter_context(
+                connected(target, opened, shadow=True, emulated_mocap=freezes, models=models, seed=seed)
+            )
         cockpit = Cockpit(station, told, target, opened, models)
-        campaign = _Campaign(cockpit, operator or Operator(), int(yes), faults, note, despite_rehearsal)
+        campaign = _Campaign(cockpit, operator, int(yes), faults, note, despite_rehearsal)
         campaign.operator.words = cockpit.platform.words
         cockpit.introduce(campaign.operator.tell)
         campaign.see_to_settings(set_parameters)
@@ -141,7 +146,8 @@ class _Campaign:
 
     def _rehearse(self, trial: Trial, telemetry: Json) -> RehearsalCheck | None:
         if rehearsal := self.cockpit.rehearsal_of(trial, telemetry, self.despite_rehearsal):
-            rehearsal.run_here()
+            with self.operator.waiting("Rehearsing."):
+                rehearsal.run_here()
             if not (check := rehearsal.as_check())["ok"]:
                 raise InputError(f"{self.cockpit.link}: not armed. Rehearsal: {check['problem']}")
             self.operator.tell({"type": "notice", "text": f"Rehearsal: {check['says']}"})
@@ -196,9 +202,9 @@ def _analyzed(outcome: Json, operator: Operator, **options: Any) -> Json:
     store, run = Store(options["store"]), outcome["run"]
     if run is None or run not in store:
         return {}
-    operator.tell({"type": "notice", "text": f"Mirroring the {operator.words.run}."})
     try:
-        analysis = analyze(run, **options)
+        with operator.waiting(f"Mirroring the {operator.words.run}."):
+            analysis = analyze(run, **options)
     except InputError as error:  # the flight itself stands
         analysis = {"skipped": [str(error)]}
     flown, scored = store.read(run), None

@@ -1,6 +1,7 @@
 """The person in charge of a flight, as the API sees them."""
 
-from collections.abc import Callable, Sequence
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
 from typing import Protocol
 
 from .arguments import Json
@@ -27,6 +28,12 @@ class Operator:
     def take_controls(self, controls: Controls) -> Callable[[], None]:
         """Called just before arming. Returns what to call when the motors are off again."""
         return lambda: None
+
+    @contextlib.contextmanager
+    def waiting(self, doing: str) -> Iterator[None]:
+        """Around a step that takes seconds, with the motors off."""
+        self.tell({"type": "notice", "text": doing})
+        yield
 
     def tell(self, message: Json) -> None:
         """Called with each "telemetry", "prompt", "alarm", "notice" and "finished". It must not wait."""

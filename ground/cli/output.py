@@ -29,7 +29,7 @@ def run(
     work: Callable[[Progress], Any], as_json: bool, show: Callable[[Any], RenderableType], bar: bool = True
 ) -> Any:
     """Without `bar`, the terminal is left to work that talks to the operator itself."""
-    with refusing_bad_input(), _progress() if bar else contextlib.nullcontext(quietly) as progress:
+    with refusing_bad_input(), showing_progress() if bar else contextlib.nullcontext(quietly) as progress:
         result = work(progress)
     if as_json:
         print(json.dumps(_finite(result), indent=2))
@@ -51,7 +51,7 @@ def _finite(value: Any) -> Any:
 
 
 @contextlib.contextmanager
-def _progress() -> Iterator[Progress]:
+def showing_progress() -> Iterator[Progress]:
     if not sys.stderr.isatty():
         said = set()
 

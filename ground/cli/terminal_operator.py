@@ -1,15 +1,16 @@
 """An operator at a terminal: questions and news on standard error, answers on standard input."""
 
+import contextlib
 import math
 import queue
 import signal
 import sys
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from ..api.arguments import Json
 from ..api.operators import Controls, Operator
-from .output import printable
+from .output import printable, showing_progress
 
 STOP_WORDS = ("s", "stop")
 LAND_WORDS = ("l", "land")
@@ -64,6 +65,13 @@ class TerminalOperator(Operator):
         else:
             controls.send("land", reason=self.words.by_operator)
 
+    @contextlib.contextmanager
+    def waiting(self, doing: str) -> Iterator[None]:
+        self._line_open = False
+        with showing_progress() as progress:
+            progress(doing, None)
+            yield
+
     def tell(self, message: Json) -> None:
         match message["type"]:
             case "notice":
@@ -94,7 +102,7 @@ class TerminalOperator(Operator):
                 parts.append(f"error {math.dist(telemetry['wanted'], telemetry['position']):.2f} m")
             if telemetry["advice"]:
                 parts.append(
-                    f"lag {1000 * telemetry['advice']['intervals']['motor_time_constant'][1]:.0f} ms"
+                    f"motor lag {1000 * telemetry['advice']['intervals']['motor_time_constant'][1]:.0f} ms"
                 )
             line = (
                 "  ".join(parts)
