@@ -38,12 +38,19 @@ class Network:
         sizes = sum(self.card.inputs.values()), self.card.state_size
         try:
             if batch > 1:
-                return Network(self.card, TileTape(*_program_of(self.model, sizes)), self.model)
+                return Network(
+                    self.card, TileTape(*_program_of(self.model, sizes, self._latent_columns)), self.model
+                )
             tape = tape_of(self.model, list(sizes))
         except NotImplementedError:
             return self
         tape.step(np.zeros((1, sum(self.card.inputs.values())), np.float32), self.initial_state(1))
         return Network(self.card, tape.step, self.model)
+
+    @property
+    def _latent_columns(self) -> tuple[int, ...]:
+        names = [name for name, size in self.card.inputs.items() for _ in range(size)]
+        return tuple(column for column, name in enumerate(names) if name == "latent")
 
     def initial_state(self, batch: int) -> FloatArray:
         return np.zeros((batch, self.card.state_size), np.float32)
@@ -77,9 +84,9 @@ class Policy:
 
 
 @functools.lru_cache(maxsize=16)
-def _program_of(model: bytes, sizes: tuple[int, int]) -> tuple[Program, int]:
+def _program_of(model: bytes, sizes: tuple[int, int], steady: tuple[int, ...]) -> tuple[Program, int]:
     tape = tape_of(model, list(sizes))
-    return tiled(tape, sum(sizes)), int(tape.output_size)
+    return tiled(tape, sum(sizes), steady), int(tape.output_size)
 
 
 def load_network(card_path: Path) -> Network:

@@ -14,17 +14,18 @@ PRODUCT_SILU, MULTIPLY_ADD = PRODUCT + 1, PRODUCT + 2  # the first is followed b
 BLOCK = 6  # outputs of a product at once: with AVX2, their sums fill 12 of the 16 registers
 
 _LOG2_E, _MOST_DOUBLINGS, _ROUNDING = np.float32(np.log2(np.e)), np.float32(125), np.float32(1.5 * 2**23)
-# 2ˣ ≈ 1 + c₁x + … + c₅x⁵ to 2e-7 for |x| ≤ ½, by least squares at Chebyshev's points.
+# 2ˣ ≈ 1 + c₁x + … + c₄x⁴ to 4e-6 for |x| ≤ ½, by least squares at Chebyshev's points.
 _POINTS = np.cos(np.linspace(0, np.pi, 40)) / 2
-_FIT = np.linalg.lstsq(_POINTS[:, None] ** np.arange(1, 6), np.exp2(_POINTS) - 1)[0]
-_C1, _C2, _C3, _C4, _C5 = _FIT.astype(np.float32)
+_FIT = np.linalg.lstsq(_POINTS[:, None] ** np.arange(1, 5), np.exp2(_POINTS) - 1)[0]
+_C1, _C2, _C3, _C4 = _FIT.astype(np.float32)
 
 
 class Program(NamedTuple):
     """Each step is (operation, row of its result, a, b, c).
 
     For a product these are (PRODUCT, where its rows are in `operands`, inputs, outputs, its first weight).
-    Its weights come a block of outputs at a time: their biases, then their weights for each input.
+    Its rows are its inputs, then for each block of outputs those that their sums start from, and their own.
+    Its weights come a block at a time.
     """
 
     steps: np.ndarray
@@ -33,6 +34,7 @@ class Program(NamedTuple):
     inputs: np.ndarray  # rows of the inputs, then of the state
     results: np.ndarray
     start: np.ndarray  # each row's first value: the constants
+    steady_steps: int  # the first ones, which need no playing again until the latent changes
 
     def new_memory(self) -> FloatArray:
         """For one thread. Rows that straddle cache lines would load slowly."""
@@ -49,7 +51,7 @@ def _exp2(power: Any) -> Any:
     power = clamp(power, -_MOST_DOUBLINGS, _MOST_DOUBLINGS)
     shifted = np.float32(power + _ROUNDING)  # its low bits are now the nearest whole number
     x = power - (shifted - _ROUNDING)
-    near_one = np.float32(ONE + x * (_C1 + x * (_C2 + x * (_C3 + x * (_C4 + x * _C5)))))
+    near_one = np.float32(ONE + x * (_C1 + x * (_C2 + x * (_C3 + x * _C4))))
     return np.int32(near_one.view(np.int32) + np.int32(shifted.view(np.int32) << 23)).view(np.float32)
 
 
@@ -69,29 +71,36 @@ def _over_lanes(operation: Any, memory: Any, step: Any) -> None:
         memory[out + lane] = a
 
 
+@inlined
+def _block(memory: Any, inputs: Any, ends: Any, weights: Any, whole: Any) -> None:
+    """`BLOCK` outputs of a product or, unless `whole`, the first four of them."""
+    one, two, three, four, five = np.uint64(1), np.uint64(2), np.uint64(3), np.uint64(4), np.uint64(5)
+    for lane in range(0, LANES, WIDTH):
+        a, b, c = load(memory, ends[0] + lane), load(memory, ends[1] + lane), load(memory, ends[2] + lane)
+        d, e, f = load(memory, ends[3] + lane), load(memory, ends[4] + lane), load(memory, ends[5] + lane)
+        at = np.uint64(0)
+        for k in range(np.uint64(len(inputs))):
+            x = load(memory, inputs[k] + lane)
+            a = multiply_add(x, repeated(weights[at]), a)
+            b = multiply_add(x, repeated(weights[at + one]), b)
+            c = multiply_add(x, repeated(weights[at + two]), c)
+            d = multiply_add(x, repeated(weights[at + three]), d)
+            if whole:
+                e = multiply_add(x, repeated(weights[at + four]), e)
+                f = multiply_add(x, repeated(weights[at + five]), f)
+            at += np.uint64(BLOCK)
+        for k, total in enumerate((a, b, c, d, e, f)):
+            store(memory, ends[np.uint64(BLOCK + k)] + lane, total)
+
+
 @stage
 def _product(memory: Any, rows: Any, inputs: Any, outputs: Any, weights: Any) -> None:
     for first in range(0, outputs, BLOCK):
-        for lane in range(0, LANES, WIDTH):
-            at = np.uint64(first * (inputs + 1))
-            one, two, three, four, five = np.uint64(1), np.uint64(2), np.uint64(3), np.uint64(4), np.uint64(5)
-            a, b, c = repeated(weights[at]), repeated(weights[at + one]), repeated(weights[at + two])
-            d, e, f = (
-                repeated(weights[at + three]),
-                repeated(weights[at + four]),
-                repeated(weights[at + five]),
-            )
-            for k in range(np.uint64(inputs)):
-                at += np.uint64(BLOCK)
-                x = load(memory, rows[k] + lane)
-                a = multiply_add(x, repeated(weights[at]), a)
-                b = multiply_add(x, repeated(weights[at + one]), b)
-                c = multiply_add(x, repeated(weights[at + two]), c)
-                d = multiply_add(x, repeated(weights[at + three]), d)
-                e = multiply_add(x, repeated(weights[at + four]), e)
-                f = multiply_add(x, repeated(weights[at + five]), f)
-            for k, total in enumerate((a, b, c, d, e, f)):
-                store(memory, rows[np.uint64(inputs + first + k)] + lane, total)
+        parts = rows[:inputs], rows[inputs + 2 * first :], weights[first * inputs :]
+        if outputs - first > 4:
+            _block(memory, parts[0], parts[1], parts[2], np.bool_(True))
+        else:
+            _block(memory, parts[0], parts[1], parts[2], np.bool_(False))
 
 
 @stage
@@ -112,8 +121,8 @@ def play_tile(steps: Any, operands: Any, weights: Any, by_row: Any) -> None:
         elif PRODUCT <= operation <= PRODUCT_SILU:
             rows, inputs, outputs = operands[step[0] :], np.int64(step[1]), np.int64(step[2])
             _product(memory, rows, inputs, outputs, weights[step[3] :])
-            for k in range(inputs, inputs + outputs if operation == PRODUCT_SILU else 0):
-                row = rows[k]
+            for k in range(outputs if operation == PRODUCT_SILU else 0):
+                row = rows[inputs + k + (k // BLOCK + 1) * BLOCK]
                 for lane in range(np.uint64(LANES)):
                     memory[row + lane] /= ONE + _exp2(-_LOG2_E * memory[row + lane])
         elif operation == DIV:
@@ -140,7 +149,7 @@ def play_tile(steps: Any, operands: Any, weights: Any, by_row: Any) -> None:
 
 @kernel
 def _play_batch(program: Any, memory: Any, given: Any, out: Any) -> None:
-    steps, operands, weights, inputs, results, _ = program
+    steps, operands, weights, inputs, results, _, _ = program
     for first in range(0, len(given), LANES):
         lanes = lanes_in_use(len(given), first // LANES)
         for k in range(len(inputs)):

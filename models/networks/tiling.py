@@ -1,7 +1,9 @@
 """From a tape to a program for tiles, in few enough rows to stay in the processor's cache."""
 
 import functools
+import itertools
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,12 +20,33 @@ class _Step:
     operation: int
     results: list[int]
     reads: list[int]
-    weights: np.ndarray | None = None  # of a product: the biases, then a row for each of `reads`
+    # Of a product: the biases, then a row for each input. Any further `reads` stand for the biases.
+    weights: np.ndarray | None = None
 
 
-def tiled(tape: Tape, input_size: int) -> Program:
+def tiled(tape: Tape, input_size: int, steady: Collection[int] = ()) -> Program:
+    """What depends only on the `steady` inputs comes first."""
     steps, results = _steps_of(tape, input_size)
-    return _allocated(_fused(_needed(steps, results), results, tape, input_size), results, tape, input_size)
+    steps = _fused(_needed(steps, results), results, tape, input_size)
+    return _allocated(*_parted(steps, set(range(input_size)) - set(steady)), results, tape, input_size)
+
+
+def _parted(steps: list[_Step], changing: set[int]) -> tuple[list[_Step], list[_Step]]:
+    """The steady steps, and the others. A product of both kinds of input is done in two parts."""
+    steady, others, spare = [], [], itertools.count(-1, -1)
+    for step in steps:
+        changes = np.array([address in changing for address in step.reads])
+        if not changes.any():
+            steady.append(step)
+            continue
+        changing.update(step.results)
+        if step.weights is not None and not changes.all():
+            reads, sums = np.array(step.reads), [next(spare) for _ in step.results]
+            steady.append(_Step(PRODUCT, sums, reads[~changes].tolist(), step.weights[np.r_[True, ~changes]]))
+            weights = step.weights[np.r_[True, changes]]
+            step = _Step(step.operation, step.results, [*reads[changes].tolist(), *sums], weights)
+        others.append(step)
+    return steady, others
 
 
 def _varying(tape: Tape, input_size: int) -> np.ndarray:
@@ -101,10 +124,16 @@ def _fused(steps: list[_Step], results: list[int], tape: Tape, input_size: int) 
     return _needed([step for step in steps if step not in gone], results)
 
 
-def _allocated(steps: list[_Step], results: list[int], tape: Tape, input_size: int) -> Program:
+def _allocated(
+    steady: list[_Step], others: list[_Step], results: list[int], tape: Tape, input_size: int
+) -> Program:
     """A row is used again once its number has been read for the last time. Inputs and constants stay."""
+    steps = steady + others
     last_read = {address: index for index, step in enumerate(steps) for address in step.reads}
-    last_read |= dict.fromkeys(results, len(steps))
+    lasting = {
+        address for step in steady for address in step.results if last_read.get(address, 0) >= len(steady)
+    }
+    last_read |= dict.fromkeys([*results, *lasting], len(steps))
     start, rows = [0.0] * (input_size + 1), {k: k for k in range(input_size)}
     unread, passing, free = input_size, set(), []
 
@@ -134,10 +163,12 @@ def _allocated(steps: list[_Step], results: list[int], tape: Tape, input_size: i
             as_one = {MUL: (a, b, minus_zero), ADD: (a, one, b), SUB: (b, minus_one, a)}.get(step.operation)
             table.append([MULTIPLY_ADD, *written, *as_one] if as_one else [step.operation, *written, *reads])
             continue
-        padding = -len(written) % BLOCK
-        table.append([step.operation, len(operands), len(reads), len(written), sum(map(len, weights))])
-        operands += [*reads, *written, *[unread * LANES] * padding]
-        blocks = np.pad(step.weights, ((0, 0), (0, padding))).reshape(len(step.weights), -1, BLOCK)
+        padding, inputs = ((0, 0), (0, -len(written) % BLOCK)), len(step.weights) - 1
+        starts = reads[inputs:] or [constant_row(str(bias)) * LANES for bias in step.weights[0]]
+        table.append([step.operation, len(operands), inputs, len(written), sum(map(len, weights))])
+        ends = np.pad([starts, written], padding, constant_values=unread * LANES).reshape(2, -1, BLOCK)
+        operands += [*reads[:inputs], *ends.swapaxes(0, 1).ravel()]
+        blocks = np.pad(step.weights[1:], padding).reshape(inputs, -1, BLOCK)
         weights.append(blocks.swapaxes(0, 1).ravel())
     result_rows = np.array([row_of(address) for address in results], np.uint32)
     return Program(
@@ -147,4 +178,5 @@ def _allocated(steps: list[_Step], results: list[int], tape: Tape, input_size: i
         np.arange(input_size, dtype=np.uint32),
         result_rows,
         np.array(start, np.float32),
+        len(steady),
     )

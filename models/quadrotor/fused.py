@@ -39,7 +39,7 @@ def _fly(
     log: Any,
 ) -> None:
     """Each input is a tile's row or, where `sources` has none, the next column of `held`."""
-    steps, operands, weights, inputs, results, _ = program
+    steps, operands, weights, inputs, results, _, steady_steps = program
     for index in range(len(tiles)):
         tile, lanes, column = tiles[index], lanes_in_use(vehicles, index), 0
         for k in range(len(sources)):
@@ -47,6 +47,7 @@ def _fly(
                 for lane in range(lanes):
                     memory[inputs[k], lane] = held[index * LANES + np.int64(lane), column]
                 column += 1
+        play_tile(steps[:steady_steps], operands, weights, memory)
         for record in range(len(log)):
             move_and_sense(
                 tile, lanes, targets[index % len(targets)], first_step + 1 + record, np.bool_(True)
@@ -56,7 +57,7 @@ def _fly(
                     source, target = rows[index, sources[k]], memory[inputs[k]]
                     for lane in range(lanes):
                         target[lane] = source[lane]
-            play_tile(steps, operands, weights, memory)
+            play_tile(steps[steady_steps:], operands, weights, memory)
             for rotor in range(4):
                 wanted = memory[results[rotor]]
                 for lane in range(lanes):
