@@ -1,11 +1,9 @@
 """How long `analyze` takes on one core, once compiled: `python benchmarks/analyze.py [LOG...]`.
 
-Each log goes into a new store, through the command and through the library. Simulated flights of 1, 10 and 60
-minutes at 500 Hz show how time and memory grow.
+Each log goes into a new store, through the command and through the library.
 """
 
 import os
-import subprocess
 import sys
 import tempfile
 import time
@@ -36,13 +34,3 @@ with tempfile.TemporaryDirectory() as scratch:
         lasts_s = api.runs(store=folder / f"library-{index}")[0]["duration_s"]
         timings = " | ".join(f"{each:.1f} | {each / lasts_s:.2f}" for each in (command_s, library_s))
         print(f"| {Path(log).name} | {lasts_s:.0f} | {timings} | {peak_mb:.0f} |", flush=True)
-    for lasts_s in (60, 600, 3600):
-        store = folder / f"simulated-{lasts_s}"
-        # In a process of its own, since a child's peak memory starts from its parent's.
-        words = [COMMAND, "simulate", "--inner-loop", "k-theta", "--duration", str(lasts_s), "--store", store]
-        subprocess.run(words, check=True, capture_output=True)
-        command_s, peak_mb = by_command("simulated", store)
-        print(
-            f"| simulated | {lasts_s} | {command_s:.1f} | {command_s / lasts_s:.2f} | | | {peak_mb:.0f} |",
-            flush=True,
-        )
