@@ -111,15 +111,8 @@ def _analyze_folder(
     return folder_result("analyzed", analyzed, skipped)
 
 
-def _analyze_one(
-    sources: list[str | ImportedLog],
-    settings: Settings,
-    asked: AskedPlan,
-    target: Path | None,
-    progress: Progress,
-) -> Json:
-    """The first source is analyzed, and the rest are fitted on."""
-    # All are checked before any is stored, so that bad input leaves the store as it was.
+def _stored(sources: list[str | ImportedLog], settings: Settings) -> list[str]:
+    """Their runs. All are checked before any is stored, so that bad input leaves the store as it was."""
     logs = [each for each in sources if isinstance(each, ImportedLog)]
     if (
         logs
@@ -136,10 +129,22 @@ def _analyze_one(
             raise InputError(
                 f"{each.source['file']}: it has no motor {settings.motors}s. Leave out --motors."
             )
-    run, *others = [
+    return [
         each if isinstance(each, str) else store_log(each, settings.any_vehicle, settings.store)["run"]
         for each in sources
     ]
+
+
+def _analyze_one(
+    sources: list[str | ImportedLog],
+    settings: Settings,
+    asked: AskedPlan,
+    target: Path | None,
+    progress: Progress,
+) -> Json:
+    """The first source is analyzed, and the rest are fitted on. `sources` is emptied, to free its logs."""
+    run, *others = _stored(sources, settings)
+    sources.clear()
     platform = platform_of(settings.store, run)
     opened, plan = platform.open(settings, run), asked.on(platform)
     result: Json = {"run": opened.run.id, "mirror": None, "report": None, "stopped": None}

@@ -72,6 +72,7 @@ def report_run(
         for name in mirrors
     ]
     comparisons = compare_side_by_side(log, loaded)
+    del loaded  # each comparison has its own copy of the windows, and an hour's are 200 MB
     account = platform.account(opened, comparisons)
     reasons = list(dict.fromkeys(each.removeprefix(f"{run.id}: ") for each in [*skipped, *account.skipped]))
     events = read_events(store.read(run.id, [EVENTS]))

@@ -60,7 +60,7 @@ class Ensemble:
             "remaining_air": self.remaining_air,
         }
         for name, batch in parts.items():
-            values = batch.repeated(len(self.dynamics)).matrix().astype(np.float32)
+            values = batch.matrix().astype(np.float32)[np.arange(len(self.dynamics)) % len(batch)]
             units = ", ".join(batch.column_units())
             signals[name] = Signal(
                 values.reshape(len(self.from_ticks), MEMBERS, -1), units, ("time", "member", f"{name}_column")
