@@ -224,4 +224,8 @@ class Session:
         self._describe(link)
 
     def _prepare(self, message: Message) -> None:
-        self.sortie = self._link_first().sortie(Orders.model_validate(message.get("orders")))
+        try:
+            orders = Orders.model_validate(message.get("orders"))
+        except UnicodeEncodeError:  # pydantic's answer to a key with half a surrogate pair
+            raise InputError("orders: a key is no valid Unicode.") from None
+        self.sortie = self._link_first().sortie(orders)

@@ -248,6 +248,8 @@ def test_a_malformed_request_is_named_and_changes_nothing(bench):
     rig.ground.heard.clear()
     rig.start(attributes={})
     assert "attributes lack platform" in rig.ground.last("error")["message"] and rig.state == "idle"
+    rig.request("prepare", orders={"tria\ud800l": {}})
+    assert rig.ground.last("error")["message"].startswith("orders: ") and rig.state == "idle"
 
 
 def test_another_protocol_version_is_refused_but_can_still_stop(under_way):
