@@ -21,7 +21,7 @@ _C1, _C2, _C3, _C4 = _FIT.astype(np.float32)
 
 
 class Program(NamedTuple):
-    """Each step is (operation, row of its result, a, b, c).
+    """The first rows are the inputs, then the state. Each step is (operation, row of its result, a, b, c).
 
     For a product these are (PRODUCT, where its rows are in `operands`, inputs, outputs, its first weight).
     Its rows are its inputs, then for each block of outputs those that their sums start from, and their own.
@@ -31,7 +31,6 @@ class Program(NamedTuple):
     steps: np.ndarray
     operands: np.ndarray
     weights: np.ndarray
-    inputs: np.ndarray  # rows of the inputs, then of the state
     results: np.ndarray
     start: np.ndarray  # each row's first value: the constants
     steady_steps: int  # the first ones, which need no playing again until the latent changes
@@ -149,11 +148,11 @@ def play_tile(steps: Any, operands: Any, weights: Any, by_row: Any) -> None:
 
 @kernel
 def _play_batch(program: Any, memory: Any, given: Any, out: Any) -> None:
-    steps, operands, weights, inputs, results, _, _ = program
+    steps, operands, weights, results, _, _ = program
     for first in range(0, len(given), LANES):
         lanes = lanes_in_use(len(given), first // LANES)
-        for k in range(len(inputs)):
-            row, column = memory[inputs[k]], given[first:, k]
+        for k in range(given.shape[1]):
+            row, column = memory[k], given[first:, k]
             for lane in range(lanes):
                 row[lane] = column[lane]
         play_tile(steps, operands, weights, memory)

@@ -175,7 +175,6 @@ def _allocated(
         np.array(table, np.uint32).reshape(-1, 5),
         np.array(operands, np.uint32),
         np.concatenate(weights),
-        np.arange(input_size, dtype=np.uint32),
         result_rows,
         np.array(start, np.float32),
         len(steady),

@@ -39,13 +39,13 @@ def _fly(
     log: Any,
 ) -> None:
     """Each input is a tile's row or, where `sources` has none, the next column of `held`."""
-    steps, operands, weights, inputs, results, _, steady_steps = program
+    steps, operands, weights, results, _, steady_steps = program
     for index in range(len(tiles)):
         tile, lanes, column = tiles[index], lanes_in_use(vehicles, index), 0
         for k in range(len(sources)):
             if sources[k] == _HELD:
                 for lane in range(lanes):
-                    memory[inputs[k], lane] = held[index * LANES + np.int64(lane), column]
+                    memory[k, lane] = held[index * LANES + np.int64(lane), column]
                 column += 1
         play_tile(steps[:steady_steps], operands, weights, memory)
         for record in range(len(log)):
@@ -54,7 +54,7 @@ def _fly(
             )
             for k in range(len(sources)):
                 if sources[k] != _HELD:
-                    source, target = rows[index, sources[k]], memory[inputs[k]]
+                    source, target = rows[index, sources[k]], memory[k]
                     for lane in range(lanes):
                         target[lane] = source[lane]
             play_tile(steps[steady_steps:], operands, weights, memory)
